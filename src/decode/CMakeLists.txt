@@ -1,0 +1,1 @@
+ltrace_module(decode USES proto record capture)

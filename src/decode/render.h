@@ -1,0 +1,21 @@
+/* Values as ltrace writes them. What comes out is printable, whatever the tracee held. */
+#pragma once
+
+#include "base/buffer.h"
+#include "decode/value.h"
+
+/* Values captured under higher limits are cut to these. */
+struct render_limits {
+    uint32_t string; /* -s */
+    uint32_t array;  /* -A */
+};
+
+void render_value(const struct value *value, const struct render_limits *limits,
+                  struct buffer *out);
+
+/* "SIGTERM", "SIGRTMIN+2", or the number. */
+void render_signal(int number, struct buffer *out);
+
+/* "ENOENT", the kernel's "ERESTARTSYS", or NULL; and its description. */
+const char *errno_name(int number);
+const char *errno_description(int number);

@@ -1,0 +1,54 @@
+/* Turns the payloads of a call and its return into typed values. */
+#pragma once
+
+#include "base/arena.h"
+#include "proto/type.h"
+
+enum value_kind {
+    VALUE_VOID,
+    VALUE_UNKNOWN,    /* not captured, or the payload is damaged: shown as ? */
+    VALUE_INTEGER,    /* `integer`, extended by its type's sign; the type and `lens` say more */
+    VALUE_REAL,       /* `real` */
+    VALUE_ADDRESS,    /* `integer`: a pointer that is not followed; 0 is nil */
+    VALUE_UNREADABLE, /* `integer`: a pointer that could not be followed */
+    VALUE_BYTES,      /* `bytes`: a string, or what `lens` says, or an integer past 64 bits */
+    VALUE_ARRAY,      /* `items` */
+    VALUE_STRUCT,     /* `items`, without the hidden fields */
+    VALUE_TOO_DEEP,   /* recursion past the limit */
+    VALUE_RECURSE,    /* points to the enclosing struct, `integer` levels up */
+};
+
+struct value {
+    enum value_kind kind;
+    enum lens lens; /* the one in force, which an enclosing type may have given */
+    bool truncated; /* bytes or an array: there was more */
+    const struct type *type;
+    union {
+        uint64_t integer;
+        double real;
+        struct {
+            const uint8_t *bytes; /* into the payload or the arena */
+            size_t size;
+        };
+        struct {
+            const struct value *items;
+            size_t count;
+        };
+    };
+};
+
+struct value_list {
+    const struct value *items;
+    size_t count;
+};
+
+/* Payloads are untrusted. Hidden parameters are left out, and a format is followed by the
+ * arguments that it names. The values live as long as both the payload and the arena. */
+
+/* The arguments that are shown at entry. */
+struct value_list values_at_entry(const struct prototype *prototype, const uint8_t *payload,
+                                  size_t size, struct arena *arena);
+
+/* The postponed arguments, and the result. */
+struct value_list values_at_return(const struct prototype *prototype, const uint8_t *payload,
+                                   size_t size, struct arena *arena, struct value *result);

@@ -1,0 +1,1 @@
+ltrace_module(plan USES proto capture sysdeps)

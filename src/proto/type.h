@@ -1,0 +1,138 @@
+/* Types and prototypes, already laid out for one ABI: sizes and offsets are plain numbers.
+ * What a value is (its kind) is kept apart from how it is shown (its lens). Types are immutable,
+ * live in an arena, and may form cycles, through pointers only. */
+#pragma once
+
+#include "base/abi_model.h"
+
+enum {
+    TYPE_MAX_DEPTH = 64,     /* of nesting, not counting a way back to an enclosing struct */
+    TYPE_MAX_SIZE = 1 << 24, /* bytes */
+    PROTOTYPE_MAX_PARAMETERS = 64,
+};
+
+enum type_kind {
+    TYPE_VOID,
+    TYPE_INTEGER, /* 1, 2, 4, 8 or 16 bytes */
+    TYPE_REAL,
+    TYPE_POINTER, /* shown as an address if `target` is void, else as its target */
+    TYPE_ARRAY,   /* in place; a parameter that is written as a bare array is a pointer to one */
+    TYPE_STRUCT,  /* fields may overlap, which makes a union */
+};
+
+enum real_format { REAL_BINARY32, REAL_BINARY64, REAL_X87, REAL_BINARY128 };
+
+enum lens {
+    LENS_PLAIN,
+    LENS_HIDE, /* any type; what it points to is not captured */
+
+    /* On any type, reaching through pointers, arrays and structs to the plain scalars. */
+    LENS_HEX,
+    LENS_OCT,
+    LENS_BIN,
+    LENS_BOOL,
+    LENS_BITVEC,
+
+    /* On integers. */
+    LENS_CHAR,   /* a wide character if larger than a byte */
+    LENS_GUESS,  /* of unknown type: decimal if small, else hexadecimal */
+    LENS_ENUM,   /* the first constant with this value */
+    LENS_FLAGS,  /* each constant with (value & mask) == its value, joined by |, then the rest */
+    LENS_SIGNAL, /* SIGTERM, SIGRTMIN+1 */
+    LENS_TIME,   /* seconds since the epoch */
+
+    /* On arrays. */
+    LENS_STRING,   /* of integers; wide if they are larger than a byte */
+    LENS_SOCKADDR, /* of bytes */
+    LENS_SIGSET,   /* of bytes; bit 0 is signal 1 */
+
+    /* On a struct of two integers: seconds, and nanoseconds or microseconds. */
+    LENS_TIMESPEC,
+    LENS_TIMEVAL,
+};
+
+enum length_source {
+    LENGTH_NONE, /* only with `until_zero` */
+    LENGTH_CONSTANT,
+    LENGTH_PARAMETER, /* if that is a pointer to an integer, the integer that it points to */
+    LENGTH_FIELD,     /* of the nearest enclosing struct */
+    LENGTH_RESULT,
+};
+
+/* A number of elements. A negative one counts as 0, but as no bound if `until_zero`. */
+struct length {
+    enum length_source source;
+    bool until_zero; /* an all-zero element ends the array earlier */
+    uint64_t value;  /* the constant, or an index that counts from 0 */
+};
+
+struct constant {
+    const char *name;
+    uint64_t value; /* cut to the size of the type */
+    uint64_t mask;  /* for flags; equal to `value` for a plain bit. Zero: shown when all is 0 */
+};
+
+struct field {
+    const struct type *type;
+    uint32_t offset;
+    uint8_t bit_offset, bit_size; /* of a bit field within its integer; else 0 */
+};
+
+struct type {
+    enum type_kind kind;
+    enum lens lens;
+    uint32_t size;      /* 0 for an array whose length is not constant */
+    uint32_t alignment; /* as a field; at least 1 */
+
+    bool is_signed;          /* integer */
+    enum real_format format; /* real */
+    bool by_reference;       /* struct: C++ passes and returns it through a hidden pointer */
+    bool is_vector;          /* array: passed by value like a SIMD register */
+    bool is_complex;         /* struct of two reals: passed like C's _Complex */
+
+    const struct type *target; /* of a pointer, or an array's element */
+    struct length length;      /* array */
+
+    const struct field *fields;
+    size_t field_count;
+
+    const struct constant *constants; /* enum and flags */
+    size_t constant_count;
+};
+
+struct parameter {
+    const struct type *type;
+    bool at_return; /* shown when the call returns; true for all parameters after one that is */
+    bool is_format; /* a printf string, followed by the arguments that it names */
+
+    /* If `when_mask` is not 0, shown only if that integer parameter has one of these bits. */
+    uint32_t when_parameter;
+    uint64_t when_mask;
+};
+
+/* Which results mean that a call failed. */
+enum failure_test {
+    FAILS_NEVER,
+    FAILS_MINUS_ONE, /* all bits set, at the size of the result */
+    FAILS_ZERO,      /* or a null pointer */
+    FAILS_NEGATIVE,
+    FAILS_NONZERO,
+    FAILS_NOT_POSITIVE,
+    FAILS_KERNEL, /* -4095 to -1 */
+};
+
+/* Where a failed call leaves its error number. */
+enum failure_cause {
+    CAUSE_NONE,
+    CAUSE_ERRNO,
+    CAUSE_RESULT, /* the result, without its sign */
+};
+
+struct prototype {
+    const struct type *result;
+    const struct parameter *parameters;
+    size_t parameter_count;
+    enum failure_test failure;
+    enum failure_cause cause;
+    const struct abi_model *model; /* for the arguments that a format names */
+};

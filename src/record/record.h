@@ -1,0 +1,123 @@
+/* What an engine says about a tracee. A stream of records is self-contained: nothing that reads
+ * it touches the tracee or its files. Freestanding.
+ *
+ * Saved files hold these numbers, so they never change their meaning. */
+#pragma once
+
+#include "base/common.h"
+
+enum record_kind {
+    /* First in a stream. Payload: struct record_start. */
+    RECORD_START = 1,
+
+    /* Defines `probe` before its first use. Ids are small, but come in any order.
+     * Payload: see definition.h. */
+    RECORD_PROBE = 2,
+
+    /* Names the code at `site` in the process of `thread`, replacing any earlier name. Comes
+     * before a backtrace, or a call whose caller is wanted, uses that address.
+     * Payload: see definition.h. */
+    RECORD_LOCATION = 3,
+
+    /* A thread is traced from now on. Payload: struct record_thread. */
+    RECORD_THREAD = 4,
+
+    /* Entry to a function or system call, or a USDT probe firing. `site` is the return address
+     * (the program counter, for the other two). `frame` identifies the call within its process
+     * while it is open, and on one stack is lower for a deeper call. A call abandons the open
+     * function calls that have its frame, unless it is a RECORD_TAIL_CALL, a system call or has
+     * RECORD_NO_RETURN. Payload: what the entry plan captured. */
+    RECORD_CALL = 5,
+
+    /* Ends the newest open call of the process with this `probe` and `frame`, on whichever
+     * thread it began; a system call ends on its own thread. It may have no call, and is then
+     * ignored. Payload: what the return plan captured. */
+    RECORD_RETURN = 6,
+
+    /* Return addresses for the thread's next call, innermost first. Payload: uint64_t each. */
+    RECORD_BACKTRACE = 7,
+
+    /* `code` is the signal that the thread is about to get, and `site` its program counter. */
+    RECORD_SIGNAL = 8,
+
+    /* The process of `thread` replaced its program. `probe` is the id that the thread had before,
+     * if that was another; `thread` is now its process's only one, and all open calls are over,
+     * but for that thread's system call. */
+    RECORD_EXEC = 9,
+
+    /* The thread ended; `code` is its wait status. A process's leader comes last. */
+    RECORD_EXIT = 10,
+
+    /* `frame` calls of the thread were not recorded. */
+    RECORD_LOSS = 11,
+
+    /* Calls of `probe` that have no records of their own, to be added to a summary.
+     * Payload: struct record_totals. */
+    RECORD_TOTALS = 12,
+
+    /* A named value for the thread's next call or return. `probe` is a PROBE_VARIABLE, and the
+     * payload is what its entry plan captured. */
+    RECORD_VARIABLE = 13,
+};
+
+enum record_flag {
+    /* Call: jumped to by the open call with this frame, and both will return at once. */
+    RECORD_TAIL_CALL = 1 << 0,
+    /* Call: no return will be seen, because there is no return address that can be watched. */
+    RECORD_NO_RETURN = 1 << 1,
+    /* Return: failed by its prototype's rule. `code` is the errno value, or 0 if none is known. */
+    RECORD_FAILED = 1 << 2,
+};
+
+struct record {
+    uint32_t size; /* of header and payload */
+    uint8_t kind;
+    uint8_t flags;
+    uint16_t code;
+    uint32_t thread;
+    uint32_t probe;
+    uint64_t time_ns; /* monotonic */
+    uint64_t frame;
+    uint64_t site;
+    uint8_t payload[];
+};
+
+enum {
+    RECORD_ALIGNMENT = 8,
+    RECORD_MAX_SIZE = 16 << 20,
+    RECORD_MAX_PROBES = 1 << 24,
+};
+
+static inline size_t record_payload_size(const struct record *record)
+{
+    return record->size - sizeof *record;
+}
+
+struct record_start {
+    uint64_t wall_ns; /* the time of day at `time_ns`, since the epoch */
+};
+
+struct record_thread {
+    uint32_t process;
+    /* For a process's first thread, the thread that forked it, or 0. The child is born inside
+     * copies of that thread's open function calls. */
+    uint32_t forked_from;
+};
+
+struct record_totals {
+    uint64_t calls;
+    uint64_t duration_ns;
+};
+
+/* Where records go. */
+struct record_consumer {
+    /* The record is valid during the call only. */
+    void (*consume)(struct record_consumer *self, const struct record *record);
+
+    /* Make visible what has been consumed, the left half of an open call included. A live
+     * producer calls this several times a second, with or without new records. */
+    void (*flush)(struct record_consumer *self);
+
+    /* Set by the consumer when it wants no more: the producer then detaches. */
+    bool satisfied;
+};
