@@ -1,1 +1,2 @@
-ltrace_module(base)
+ltrace_library(LIBIBERTY iberty libiberty/demangle.h libiberty-dev)
+ltrace_module(base LIBRARIES ${LIBIBERTY})
