@@ -1,0 +1,20 @@
+# Each NAME.c is a libFuzzer target, which may use any module. An ordinary build only compiles
+# them; tests/fuzz/run links and runs them.
+get_directory_property(folders DIRECTORY ${PROJECT_SOURCE_DIR} SUBDIRECTORIES)
+foreach(folder IN LISTS folders)
+    get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+    list(FILTER targets INCLUDE REGEX "^lt_")
+    list(APPEND modules ${targets})
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    if(LTRACE_FUZZ)
+        add_executable(fuzz_${name} ${source})
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${name} OBJECT ${source})
+    endif()
+    target_link_libraries(fuzz_${name} ${modules})
+endforeach()
