@@ -1,0 +1,9 @@
+/* Kernel constants that glibc does not repeat. Some of these headers clash with glibc's. */
+#include <asm/prctl.h>
+#include <linux/capability.h>
+#include <linux/close_range.h>
+#include <linux/fs.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <linux/net.h>
+#include <linux/seccomp.h>
