@@ -25,7 +25,10 @@ struct value {
     const struct type *type;
     union {
         uint64_t integer;
-        double real;
+        struct {
+            double real;
+            const long double *exact; /* of a real wider than a double; else NULL */
+        };
         struct {
             const uint8_t *bytes; /* into the payload or the arena */
             size_t size;

@@ -1,0 +1,101 @@
+/* Runs the steps of a program. */
+#include "capture/machine.h"
+
+static void keep(struct machine *machine, const struct capture_step *step)
+{
+    uint8_t gathered[SOURCE_MAX_SIZE];
+    uint64_t *kept = machine->run->kept->words + step->operand;
+    struct spot spot;
+    for (size_t i = 0; i * sizeof *kept < step->size; i++)
+        kept[i] = 0;
+    if (machine_locate(machine, &step->source, gathered, &spot))
+        machine_read(machine, spot, kept, step->size);
+}
+
+static void test_failure(struct machine *machine, const struct capture_step *step)
+{
+    struct capture_run *run = machine->run;
+    uint64_t result;
+    if (!machine_integer_from(machine, &step->source, step->integer, &result) ||
+        result - step->operand > step->span)
+        return;
+
+    uint64_t number = 0;
+    if (step->cause == STEP_CAUSE_RESULT)
+        number = (int64_t)result < 0 ? -result : result;
+    else if (step->cause == STEP_CAUSE_ERRNO && run->read_errno)
+        number = (uint64_t)run->read_errno(run);
+    run->failed = true;
+    run->error_number = number <= UINT16_MAX ? (uint16_t)number : 0;
+}
+
+/* A parameter is shown when its condition cannot be read. */
+static bool is_shown(struct machine *machine, const struct capture_step *step)
+{
+    uint64_t value;
+    return !machine_integer_from(machine, &step->source, step->integer, &value) ||
+           (value & step->operand);
+}
+
+static void put_step(struct machine *machine, const struct capture_step *step)
+{
+    uint8_t gathered[SOURCE_MAX_SIZE];
+    struct spot spot;
+    address_t address;
+    bool found = machine_locate(machine, &step->source, gathered, &spot);
+    if (found && (step->kind == STEP_VALUE || (step->kind == STEP_OUTPUT && !machine->run->failed)))
+        machine_put_value(machine, capture_nodes(machine->program) + step->operand, spot);
+    else if (!found || !machine_load_pointer(machine, spot, &address))
+        machine_put(machine, PAYLOAD_UNKNOWN, 0);
+    else if (step->kind == STEP_FORMAT)
+        machine_put_format(machine, address);
+    else
+        machine_put(machine, PAYLOAD_ADDRESS, address);
+}
+
+/* Holds back a head's room for each later step, so that one long value does not hide the rest. */
+static void put_step_sharing_room(struct machine *machine, const struct capture_step *step,
+                                  size_t later_steps)
+{
+    uint8_t *end = machine->end;
+    machine->end -= MIN(later_steps * PAYLOAD_HEAD_MAX, machine_room(machine) - PAYLOAD_HEAD_MAX);
+    put_step(machine, step);
+    machine->end = end;
+}
+
+size_t capture_execute(const struct capture_plan *plan, enum capture_phase phase,
+                       struct capture_run *run)
+{
+    const struct capture_program *program = (const void *)(plan->code + plan->start[phase]);
+    struct machine machine = {
+        .run = run,
+        .program = program,
+        .at = run->payload,
+        .end = run->payload + MIN(run->room, plan->payload_max[phase]),
+        .readable_page = UINT64_MAX,
+        .items_left = PAYLOAD_MAX_ITEMS,
+    };
+    run->failed = false;
+    run->error_number = 0;
+
+    /* The steps that write nothing come first, so they run however little room there is. */
+    const struct capture_step *step = program->steps, *end = step + program->step_count;
+    for (; step < end && step->kind == STEP_KEEP; step++)
+        keep(&machine, step);
+    if (step < end && step->kind == STEP_FAILURE)
+        test_failure(&machine, step++);
+
+    for (; step < end && machine_room(&machine) >= PAYLOAD_HEAD_MAX; step++) {
+        if (LIKELY(step->kind == STEP_WORD)) {
+            const uint8_t *word = (const uint8_t *)run->registers + step->source.offset;
+            uint64_t value = integer_extend(step->integer, *(const loose_uint64 *)word);
+            machine_put_integer(&machine, step->operand, value, step->integer.is_signed);
+        } else if (step->kind != STEP_WHEN) {
+            put_step_sharing_room(&machine, step, (size_t)(end - step) - 1);
+        } else if (!is_shown(&machine, step)) {
+            machine_put(&machine, PAYLOAD_ABSENT, 0);
+            step++;
+        }
+    }
+    return (size_t)(machine.at - run->payload);
+}

@@ -1,0 +1,213 @@
+#include "capture/conversions.h"
+
+enum { INT_SIZE = 4, DOUBLE_SIZE = 8, LONG_DOUBLE_SIZE = 16, NO_POSITION = 0 };
+
+struct scanner {
+    struct machine *machine;
+    struct conversions *conversions;
+    address_t next;
+    uint32_t left;
+    uint32_t unnumbered; /* arguments taken without n$ */
+    uint64_t named;      /* a bit for each argument */
+    uint8_t at, size;
+    uint8_t current; /* 0 at the end, for good */
+    uint8_t chunk[48];
+};
+
+struct modifier {
+    unsigned integer_size;
+    bool is_long, is_long_double;
+};
+
+static void refill(struct scanner *scanner)
+{
+    size_t size = MIN(sizeof scanner->chunk, bytes_left_in_page(scanner->next));
+    size = MIN(size, scanner->left);
+    if (size)
+        size = machine_read(scanner->machine, spot_remote(scanner->next), scanner->chunk, size);
+    if (!size) {
+        scanner->conversions->cut = scanner->left < FORMAT_MAX_SIZE;
+        scanner->chunk[0] = 0;
+    }
+    scanner->next += size;
+    scanner->left -= size;
+    scanner->size = (uint8_t)size;
+    scanner->at = 0;
+}
+
+static inline void advance(struct scanner *scanner)
+{
+    if (!scanner->current)
+        return;
+    if (UNLIKELY(scanner->at == scanner->size))
+        refill(scanner);
+    scanner->current = scanner->chunk[scanner->at++];
+}
+
+static bool accept(struct scanner *scanner, char c)
+{
+    if (scanner->current != (uint8_t)c)
+        return false;
+    advance(scanner);
+    return true;
+}
+
+static int32_t scan_number(struct scanner *scanner)
+{
+    int64_t number = 0;
+    for (; scanner->current >= '0' && scanner->current <= '9'; advance(scanner))
+        number = MIN(number * 10 + (scanner->current - '0'), INT32_MAX);
+    return (int32_t)number;
+}
+
+/* Digits that no `$` follows are flags and a width, which do not matter. */
+static int32_t scan_position(struct scanner *scanner)
+{
+    int32_t number = scan_number(scanner);
+    return accept(scanner, '$') ? number : NO_POSITION;
+}
+
+/* The first conversion to name an argument decides how it is shown. Returns its index. */
+static uint32_t name_argument(struct scanner *scanner, int32_t position, uint8_t code,
+                              int32_t precision)
+{
+    struct conversions *conversions = scanner->conversions;
+    uint32_t index = position == NO_POSITION ? scanner->unnumbered++ : (uint32_t)position - 1;
+    if (index >= PAYLOAD_MAX_CONVERSIONS) {
+        conversions->cut = true;
+        return PAYLOAD_MAX_CONVERSIONS;
+    }
+
+    /* Like glibc, take an argument that is skipped for an int. */
+    for (; conversions->count < index; conversions->count++)
+        conversions->codes[conversions->count] = conversion_code(STYLE_SIGNED, INT_SIZE);
+    conversions->count = MAX(conversions->count, index + 1);
+
+    if (!(scanner->named >> index & 1)) {
+        scanner->named |= UINT64_C(1) << index;
+        conversions->codes[index] = code;
+        conversions->precisions[index] = precision;
+    }
+    return index;
+}
+
+/* A width or a precision. */
+static int32_t scan_amount(struct scanner *scanner)
+{
+    if (!accept(scanner, '*'))
+        return scan_number(scanner);
+    uint32_t index = name_argument(scanner, scan_position(scanner),
+                                   conversion_code(STYLE_SIGNED, INT_SIZE), PRECISION_NONE);
+    return PRECISION_IN_FIRST_ARGUMENT - (int32_t)index;
+}
+
+static bool is_flag(uint8_t c)
+{
+    return c == '-' || c == '+' || c == ' ' || c == '#' || c == '0' || c == '\'' || c == 'I';
+}
+
+/* C23's wN and wfN. glibc's fast types are words, but for the narrowest and the widest. */
+static unsigned scan_exact_size(struct scanner *scanner, unsigned word_size)
+{
+    bool is_fast = accept(scanner, 'f');
+    int32_t bits = scan_number(scanner);
+    if (bits == 8 || bits == 64)
+        return (unsigned)bits / 8;
+    return is_fast ? word_size : bits == 16 ? 2 : INT_SIZE;
+}
+
+static struct modifier scan_modifier(struct scanner *scanner)
+{
+    unsigned word_size = scanner->machine->program->word_size;
+    if (accept(scanner, 'h'))
+        return (struct modifier){.integer_size = accept(scanner, 'h') ? 1 : 2};
+    if (accept(scanner, 'l')) {
+        bool twice = accept(scanner, 'l');
+        return (struct modifier){twice ? 8 : word_size, .is_long = true, .is_long_double = twice};
+    }
+    if (accept(scanner, 'L') || accept(scanner, 'q'))
+        return (struct modifier){.integer_size = 8, .is_long_double = true};
+    if (accept(scanner, 'j'))
+        return (struct modifier){.integer_size = 8};
+    if (accept(scanner, 'z') || accept(scanner, 'Z') || accept(scanner, 't'))
+        return (struct modifier){.integer_size = word_size};
+    if (accept(scanner, 'w'))
+        return (struct modifier){.integer_size = scan_exact_size(scanner, word_size)};
+    return (struct modifier){.integer_size = INT_SIZE};
+}
+
+/* Negative if the conversion takes no argument. */
+static int code_of(uint8_t letter, struct modifier modifier, unsigned word_size)
+{
+    unsigned size = modifier.integer_size;
+    bool is_wide = modifier.is_long || letter == 'C' || letter == 'S';
+    switch (letter) {
+    case 'd':
+    case 'i':
+        return conversion_code(size == 1 ? STYLE_CHAR : STYLE_SIGNED, size);
+    case 'u':
+        return conversion_code(STYLE_UNSIGNED, size);
+    case 'x':
+    case 'X':
+        return conversion_code(STYLE_HEX, size);
+    case 'o':
+        return conversion_code(STYLE_OCT, size);
+    case 'b':
+    case 'B':
+        return conversion_code(STYLE_BIN, size);
+    case 'c':
+    case 'C':
+        return conversion_code(STYLE_CHAR, is_wide ? CAPTURE_WIDE_SIZE : 1);
+    case 's':
+    case 'S':
+        return conversion_code(STYLE_STRING, is_wide ? CAPTURE_WIDE_SIZE : 1);
+    case 'p':
+    case 'n':
+        return conversion_code(STYLE_ADDRESS, word_size);
+    default:
+        letter |= 'a' - 'A';
+        if (letter != 'a' && (letter < 'e' || letter > 'g'))
+            return -1;
+        return conversion_code(STYLE_REAL,
+                               modifier.is_long_double ? LONG_DOUBLE_SIZE : DOUBLE_SIZE);
+    }
+}
+
+static void scan_conversion(struct scanner *scanner)
+{
+    int32_t position = scan_position(scanner);
+    while (is_flag(scanner->current))
+        advance(scanner);
+    scan_amount(scanner);
+    int32_t precision = accept(scanner, '.') ? scan_amount(scanner) : PRECISION_NONE;
+    struct modifier modifier = scan_modifier(scanner);
+    int code = code_of(scanner->current, modifier, scanner->machine->program->word_size);
+    if (code >= 0)
+        name_argument(scanner, position, (uint8_t)code, precision);
+    advance(scanner);
+}
+
+void conversions_scan(struct machine *machine, address_t format, struct conversions *conversions)
+{
+    conversions->count = 0;
+    conversions->cut = false;
+    if (!format)
+        return;
+
+    /* Field by field, because clearing the chunk could become a call of memset. */
+    struct scanner scanner;
+    scanner.machine = machine;
+    scanner.conversions = conversions;
+    scanner.next = format;
+    scanner.left = FORMAT_MAX_SIZE;
+    scanner.named = scanner.unnumbered = 0;
+    refill(&scanner);
+    scanner.current = scanner.chunk[scanner.at++];
+
+    while (scanner.current) {
+        bool is_percent = scanner.current == '%';
+        advance(&scanner);
+        if (is_percent)
+            scan_conversion(&scanner);
+    }
+}

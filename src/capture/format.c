@@ -1,0 +1,131 @@
+/* Copies a printf format and the arguments that it names. */
+#include "capture/conversions.h"
+
+enum { DOUBLE_SIZE = 8, CONVERSION_HEAD_SIZE = 2 };
+
+/* Like a va_list. */
+struct unnamed {
+    uint32_t words, vectors, stack;
+};
+
+static const uint8_t *saved_registers(const struct machine *machine)
+{
+    return machine->program->variadic.is_kept ? (const uint8_t *)machine->run->kept
+                                              : (const uint8_t *)machine->run->registers;
+}
+
+static bool take_from_stack(const struct machine *machine, struct unnamed *unnamed, unsigned size,
+                            unsigned alignment, struct spot *spot)
+{
+    const struct capture_variadic *rules = &machine->program->variadic;
+    if (!rules->uses_stack)
+        return false;
+    address_t stack = *(const loose_uint64 *)(saved_registers(machine) + rules->stack_address);
+    uint32_t offset = align_up(rules->stack_offset + unnamed->stack, alignment);
+    unnamed->stack = offset + align_up(size, machine->program->word_size) - rules->stack_offset;
+    *spot = spot_remote(stack + offset);
+    return true;
+}
+
+static bool take_argument(const struct machine *machine, struct unnamed *unnamed, uint8_t code,
+                          struct spot *spot)
+{
+    const struct capture_variadic *rules = &machine->program->variadic;
+    bool is_real = conversion_style(code) == STYLE_REAL;
+    unsigned alignment = machine->program->word_size;
+    unsigned size = conversion_style(code) == STYLE_STRING ? alignment : conversion_size(code);
+    bool is_long_double = is_real && size > DOUBLE_SIZE;
+    if (is_long_double) {
+        size = rules->long_double_size;
+        alignment = rules->long_double_alignment;
+    }
+
+    const struct capture_bank *bank = is_real ? &rules->vectors : &rules->words;
+    uint32_t *used = is_real ? &unnamed->vectors : &unnamed->words;
+    if (*used == bank->count || (is_long_double && !rules->long_double_in_vector))
+        return take_from_stack(machine, unnamed, size, alignment, spot);
+    uint32_t index = (*used)++;
+    if (index >= bank->known || size > bank->stride)
+        return false;
+    *spot = spot_local(saved_registers(machine) + bank->offset + index * bank->stride);
+    return true;
+}
+
+/* How many characters of string argument `index` may be read. */
+static bool read_precision(struct machine *machine, const struct conversions *conversions,
+                           uint32_t index, uint64_t *count)
+{
+    int32_t precision = conversions->precisions[index];
+    if (precision <= PRECISION_IN_FIRST_ARGUMENT) {
+        uint32_t holder = (uint32_t)(PRECISION_IN_FIRST_ARGUMENT - precision);
+        struct unnamed unnamed = {0};
+        struct spot spot;
+        if (holder >= conversions->count)
+            return false;
+        for (uint32_t i = 0; i < holder; i++)
+            take_argument(machine, &unnamed, conversions->codes[i], &spot);
+        if (!take_argument(machine, &unnamed, conversions->codes[holder], &spot) ||
+            !machine_load(machine, spot, sizeof precision, count))
+            return false;
+        precision = (int32_t)*count;
+    }
+    *count = precision < 0 ? UINT64_MAX : (uint64_t)precision;
+    return true;
+}
+
+static bool put_argument(struct machine *machine, const struct conversions *conversions,
+                         uint32_t index, struct spot spot)
+{
+    enum payload_style style = conversion_style(conversions->codes[index]);
+    unsigned size = conversion_size(conversions->codes[index]);
+    uint64_t value;
+    if (style == STYLE_REAL) {
+        size = size > DOUBLE_SIZE ? machine->program->variadic.long_double_bytes : size;
+        return machine_put_bytes(machine, spot, &(struct byte_run){1, 1, size, false});
+    }
+    if (style == STYLE_STRING) {
+        struct byte_run run = {0, machine->program->string_limit, size, true};
+        if (!machine_load_pointer(machine, spot, &value) ||
+            !read_precision(machine, conversions, index, &run.count))
+            return false;
+        machine_put_string(machine, value, &run);
+        return true;
+    }
+
+    struct capture_integer integer = {
+        .size = size, .bits = 8 * size, .is_signed = style == STYLE_SIGNED};
+    if (!machine_integer_at(machine, spot, integer, &value))
+        return false;
+    machine_put_integer(machine, style == STYLE_ADDRESS ? PAYLOAD_ADDRESS : PAYLOAD_NUMBER, value,
+                        integer.is_signed);
+    return true;
+}
+
+void machine_put_format(struct machine *machine, address_t format)
+{
+    if (machine_room(machine) < 2 * PAYLOAD_HEAD_MAX) {
+        machine_put(machine, PAYLOAD_UNKNOWN, 0);
+        return;
+    }
+    struct conversions conversions;
+    conversions_scan(machine, format, &conversions);
+
+    uint8_t *head = machine->at;
+    machine_put(machine, PAYLOAD_LIST, 1 + conversions.count);
+    struct byte_run run = {UINT64_MAX, machine->program->string_limit, 1, true};
+    machine_put_string(machine, format, &run);
+
+    struct unnamed unnamed = {0};
+    uint32_t done = 0;
+    for (; done < conversions.count; done++) {
+        if (machine_room(machine) < CONVERSION_HEAD_SIZE + PAYLOAD_HEAD_MAX)
+            break;
+        struct spot spot;
+        machine_put(machine, PAYLOAD_CONVERSION, conversions.codes[done]);
+        if (!take_argument(machine, &unnamed, conversions.codes[done], &spot) ||
+            !put_argument(machine, &conversions, done, spot))
+            machine_put(machine, PAYLOAD_UNKNOWN, 0);
+    }
+    if (conversions.cut || done < conversions.count)
+        head_amend(head, PAYLOAD_LIST_CUT, 1 + done);
+}

@@ -1,0 +1,115 @@
+#include "decode/render_parts.h"
+
+/* The structs that a value is in, innermost first. */
+struct enclosing {
+    const struct field *fields;
+    const struct enclosing *outer;
+};
+
+static void render_within(const struct value *value, const struct render_limits *limits,
+                          const struct enclosing *enclosing, struct buffer *out);
+
+static void render_bytes(const struct value *value, const struct render_limits *limits,
+                         struct buffer *out)
+{
+    bool truncated = value->truncated;
+    if (value->lens == LENS_STRING && value->type->kind == TYPE_ARRAY) {
+        size_t character_size = value->type->target->size;
+        size_t size = MIN(value->size, (uint64_t)limits->string * character_size);
+        render_string(value->bytes, size, character_size, out);
+        truncated |= size < value->size;
+    } else if (value->lens == LENS_BITVEC) {
+        render_bits(value->bytes, value->size, out);
+    } else if (value->type->kind == TYPE_INTEGER) {
+        render_long_integer(value, out);
+    } else if (value->lens == LENS_SIGSET) {
+        render_signal_set(value->bytes, value->size, out);
+    } else {
+        render_sockaddr(value->bytes, value->size, out);
+    }
+    if (truncated)
+        buffer_add_text(out, "...");
+}
+
+static void render_items(const struct value *value, size_t count, const char brackets[2],
+                         const struct render_limits *limits, const struct enclosing *enclosing,
+                         struct buffer *out)
+{
+    bool truncated = value->truncated || count < value->count;
+    buffer_add_char(out, brackets[0]);
+    if (count || truncated) {
+        buffer_add_char(out, ' ');
+        for (size_t i = 0; i < count; i++) {
+            if (i)
+                buffer_add_text(out, ", ");
+            render_within(&value->items[i], limits, enclosing, out);
+        }
+        buffer_add_text(out, truncated ? "... " : " ");
+    }
+    buffer_add_char(out, brackets[1]);
+}
+
+static void render_struct(const struct value *value, const struct render_limits *limits,
+                          const struct enclosing *enclosing, struct buffer *out)
+{
+    if ((value->lens == LENS_TIMESPEC || value->lens == LENS_TIMEVAL) && render_seconds(value, out))
+        return;
+
+    struct enclosing self = {value->type->fields, enclosing};
+    uint32_t levels = 0;
+    for (; enclosing; enclosing = enclosing->outer)
+        levels += enclosing->fields == self.fields;
+    if (levels >= MAX(limits->array, 1))
+        buffer_add_text(out, "...");
+    else
+        render_items(value, value->count, "{}", limits, &self, out);
+}
+
+static void render_within(const struct value *value, const struct render_limits *limits,
+                          const struct enclosing *enclosing, struct buffer *out)
+{
+    switch (value->kind) {
+    case VALUE_VOID:
+        buffer_add_text(out, "<void>");
+        break;
+    case VALUE_UNKNOWN:
+        buffer_add_char(out, '?');
+        break;
+    case VALUE_INTEGER:
+        render_integer(value, out);
+        break;
+    case VALUE_REAL:
+        render_real(value, out);
+        break;
+    case VALUE_ADDRESS:
+    case VALUE_UNREADABLE:
+        if (value->integer) {
+            buffer_add_text(out, "0x");
+            buffer_add_hex(out, value->integer);
+        } else {
+            buffer_add_text(out, "nil");
+        }
+        break;
+    case VALUE_BYTES:
+        render_bytes(value, limits, out);
+        break;
+    case VALUE_ARRAY:
+        render_items(value, MIN(value->count, limits->array), "[]", limits, enclosing, out);
+        break;
+    case VALUE_STRUCT:
+        render_struct(value, limits, enclosing, out);
+        break;
+    case VALUE_TOO_DEEP:
+        buffer_add_text(out, "...");
+        break;
+    case VALUE_RECURSE:
+        buffer_add_text(out, "recurse");
+        buffer_add_repeated(out, '^', value->integer);
+        break;
+    }
+}
+
+void render_value(const struct value *value, const struct render_limits *limits, struct buffer *out)
+{
+    render_within(value, limits, NULL, out);
+}

@@ -1,0 +1,134 @@
+/* Characters and strings, in quotes and with escapes. */
+#include "base/cursor.h"
+#include "decode/render_parts.h"
+
+#include <limits.h>
+#include <wchar.h>
+#include <wctype.h>
+
+enum { BYTE_ESCAPE_MAX = 4, UNICODE_LAST = 0x10ffff };
+
+static inline char *put_byte(char *at, uint8_t byte, char quote)
+{
+    if (LIKELY(byte >= ' ' && byte <= '~' && byte != '\\' && byte != (uint8_t)quote)) {
+        *at++ = (char)byte;
+        return at;
+    }
+    *at++ = '\\';
+    if (byte == '\\' || byte == (uint8_t)quote) {
+        *at++ = (char)byte;
+    } else if (byte >= '\a' && byte <= '\r') {
+        *at++ = "abtnvfr"[byte - '\a'];
+    } else if (!byte) {
+        *at++ = '0';
+    } else {
+        *at++ = (char)('0' + (byte >> 6));
+        *at++ = (char)('0' + (byte >> 3 & 7));
+        *at++ = (char)('0' + (byte & 7));
+    }
+    return at;
+}
+
+static void add_byte(uint8_t byte, char quote, struct buffer *out)
+{
+    char *end = put_byte(buffer_reserve(out, BYTE_ESCAPE_MAX), byte, quote);
+    out->size = (size_t)(end - out->bytes);
+}
+
+/* The C library calls these printable, but they reorder the text around them. */
+static bool is_direction_control(uint64_t code)
+{
+    return code == 0x061c || code == 0x200e || code == 0x200f ||
+           (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+static void add_wide(uint64_t code, char quote, struct buffer *out)
+{
+    if (code < 0x80) {
+        add_byte((uint8_t)code, quote, out);
+        return;
+    }
+    if (code <= UNICODE_LAST && iswprint((wint_t)code) && !is_direction_control(code)) {
+        size_t size = wcrtomb(buffer_reserve(out, MB_LEN_MAX), (wchar_t)code, &(mbstate_t){0});
+        if (size != (size_t)-1) {
+            out->size += size;
+            return;
+        }
+    }
+    bool is_short = code <= UINT16_MAX;
+    buffer_add_format(out, "\\%c%0*llx", is_short ? 'u' : 'U', is_short ? 4 : 8,
+                      (unsigned long long)code);
+}
+
+void render_character(uint64_t code, size_t size, struct buffer *out)
+{
+    buffer_add_char(out, '\'');
+    if (size == 1)
+        add_byte((uint8_t)code, '\'', out);
+    else
+        add_wide(code, '\'', out);
+    buffer_add_char(out, '\'');
+}
+
+/* Whether all eight bytes stand for themselves in a string. */
+static inline bool is_plain(uint64_t word)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t unprintable = word | (word + ones) | (word - ones * ' ');
+    uint64_t special = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
+    return !((unprintable | special) & ones * 0x80);
+}
+
+/* Copies the bytes if none needs an escape, which is usual. The last word overlaps the others. */
+static bool copy_if_plain(char *to, const uint8_t *bytes, size_t size)
+{
+    uint64_t word;
+    if (size < sizeof word)
+        return false;
+    for (size_t done = 0; done < size; done += sizeof word) {
+        size_t at = MIN(done, size - sizeof word);
+        memcpy(&word, bytes + at, sizeof word);
+        if (!is_plain(word))
+            return false;
+        memcpy(to + at, &word, sizeof word);
+    }
+    return true;
+}
+
+static void render_narrow_string(const uint8_t *bytes, size_t size, struct buffer *out)
+{
+    char *at = buffer_reserve(out, BYTE_ESCAPE_MAX * size + 2);
+    *at++ = '"';
+    if (copy_if_plain(at, bytes, size))
+        at += size;
+    else
+        for (size_t i = 0; i < size; i++)
+            at = put_byte(at, bytes[i], '"');
+    *at++ = '"';
+    out->size = (size_t)(at - out->bytes);
+}
+
+static uint64_t take_wide(struct cursor *cursor, size_t size)
+{
+    uint64_t code = cursor_integer(cursor, size);
+    if (size != 2 || (code & 0xfc00) != 0xd800)
+        return code;
+    struct cursor after = *cursor;
+    uint64_t low_surrogate = cursor_integer(&after, size);
+    if ((low_surrogate & 0xfc00) != 0xdc00)
+        return code;
+    *cursor = after;
+    return 0x10000 + ((code & 0x3ff) << 10 | (low_surrogate & 0x3ff));
+}
+
+void render_string(const uint8_t *bytes, size_t size, size_t character_size, struct buffer *out)
+{
+    if (character_size <= 1) {
+        render_narrow_string(bytes, size, out);
+        return;
+    }
+    buffer_add_char(out, '"');
+    for (struct cursor cursor = cursor_over(bytes, size); cursor.left >= character_size;)
+        add_wide(take_wide(&cursor, character_size), '"', out);
+    buffer_add_char(out, '"');
+}

@@ -1,0 +1,312 @@
+#include "decode/value.h"
+
+#include "base/cursor.h"
+#include "capture/payload.h"
+#include "decode/real.h"
+
+enum { INTEGER_MAX_SIZE = 16 };
+
+struct reader {
+    struct cursor cursor;
+    struct arena *arena;
+    const struct abi_model *model;
+    size_t items_left;
+    unsigned depth;
+};
+
+struct head {
+    enum payload_tag tag;
+    uint64_t number;
+};
+
+/* A payload that has ended, or has been found damaged, gives only unknown items. */
+static inline struct head read_head(struct cursor *cursor)
+{
+    size_t width = cursor->left ? cursor->at[0] & 15 : 0;
+    if (UNLIKELY(width > sizeof(uint64_t) || width >= cursor->left)) {
+        cursor_fail(cursor);
+        return (struct head){PAYLOAD_UNKNOWN, 0};
+    }
+    struct head head = {cursor->at[0] >> 4, 0};
+    for (size_t i = width; i; i--)
+        head.number = head.number << 8 | cursor->at[i];
+    cursor->at += 1 + width;
+    cursor->left -= 1 + width;
+    return head;
+}
+
+static bool reaches_inward(enum lens lens)
+{
+    return lens >= LENS_HEX && lens <= LENS_BITVEC;
+}
+
+/* `char` is the only spelling of a byte in ltrace's files, so hex(array(char, 4)) must reach it. */
+static enum lens lens_in_force(const struct type *type, enum lens outer)
+{
+    return reaches_inward(outer) && (type->lens == LENS_PLAIN || type->lens == LENS_CHAR)
+               ? outer
+               : type->lens;
+}
+
+static void read_value(struct reader *reader, struct head head, const struct type *type,
+                       enum lens outer, struct value *value);
+
+static bool read_integer(struct head head, struct value *value)
+{
+    const struct type *type = value->type;
+    if (type->kind != TYPE_INTEGER || !type->size)
+        return false;
+    unsigned spare = 64 - 8 * MIN(type->size, sizeof(uint64_t));
+    uint64_t bits = (head.tag == PAYLOAD_NEGATIVE ? ~head.number : head.number) << spare;
+    value->kind = VALUE_INTEGER;
+    value->integer = type->is_signed ? (uint64_t)((int64_t)bits >> spare) : bits >> spare;
+    return true;
+}
+
+static bool read_real(struct reader *reader, const uint8_t *bytes, size_t size, struct value *value)
+{
+    long double real;
+    if (!real_decode(bytes, size, &real))
+        return false;
+    enum real_format format = value->type->format;
+    value->kind = VALUE_REAL;
+    value->real = format == REAL_BINARY32 ? (float)real : (double)real;
+    value->exact = format == REAL_BINARY32 || format == REAL_BINARY64
+                       ? NULL
+                       : arena_copy(reader->arena, &real, sizeof real);
+    return true;
+}
+
+static bool holds_bytes(const struct value *value, size_t size)
+{
+    const struct type *type = value->type;
+    if (value->lens == LENS_BITVEC)
+        return true;
+    if (type->kind == TYPE_INTEGER)
+        return size == type->size && size == INTEGER_MAX_SIZE;
+    return type->kind == TYPE_ARRAY && type->target->size &&
+           (type->lens == LENS_STRING || type->lens == LENS_SOCKADDR || type->lens == LENS_SIGSET);
+}
+
+static bool read_bytes(struct reader *reader, struct head head, struct value *value)
+{
+    const uint8_t *bytes = cursor_take(&reader->cursor, head.number);
+    if (!bytes)
+        return false;
+    bool is_cut = head.tag == PAYLOAD_BYTES_CUT;
+    enum type_kind kind = value->type->kind;
+    if (is_cut && (kind == TYPE_INTEGER || kind == TYPE_REAL))
+        return true; /* a part of a number says nothing */
+    if (kind == TYPE_REAL && value->lens != LENS_BITVEC)
+        return read_real(reader, bytes, head.number, value);
+    if (!holds_bytes(value, head.number))
+        return false;
+    value->kind = VALUE_BYTES;
+    value->truncated = is_cut;
+    value->bytes = bytes;
+    value->size = head.number;
+    return true;
+}
+
+static bool read_list(struct reader *reader, struct head head, struct value *value)
+{
+    const struct type *type = value->type;
+    bool is_struct = type->kind == TYPE_STRUCT;
+    if ((!is_struct && type->kind != TYPE_ARRAY) || reader->depth >= PAYLOAD_MAX_DEPTH ||
+        head.number > MIN(reader->items_left, reader->cursor.left))
+        return false;
+    reader->items_left -= head.number;
+
+    struct value *items = arena_take(reader->arena, head.number * sizeof *items);
+    size_t count = 0;
+    reader->depth++;
+    for (size_t i = 0; count < head.number && (!is_struct || i < type->field_count); i++) {
+        const struct type *member = is_struct ? type->fields[i].type : type->target;
+        if (!is_struct || member->lens != LENS_HIDE)
+            read_value(reader, read_head(&reader->cursor), member, value->lens, &items[count++]);
+    }
+    reader->depth--;
+    if (count < head.number)
+        return false;
+
+    value->kind = is_struct ? VALUE_STRUCT : VALUE_ARRAY;
+    value->truncated = head.tag == PAYLOAD_LIST_CUT;
+    value->items = items;
+    value->count = count;
+    return true;
+}
+
+/* A pointer that was followed has no item of its own. */
+static void follow_pointers(struct value *value)
+{
+    for (int i = 0; i < TYPE_MAX_DEPTH && value->type->kind == TYPE_POINTER; i++) {
+        value->type = value->type->target;
+        value->lens = lens_in_force(value->type, value->lens);
+    }
+}
+
+static bool read_content(struct reader *reader, struct head head, struct value *value)
+{
+    switch (head.tag) {
+    case PAYLOAD_UNKNOWN:
+        return true;
+    case PAYLOAD_NUMBER:
+    case PAYLOAD_NEGATIVE:
+        follow_pointers(value);
+        return read_integer(head, value);
+    case PAYLOAD_BYTES:
+    case PAYLOAD_BYTES_CUT:
+        follow_pointers(value);
+        return read_bytes(reader, head, value);
+    case PAYLOAD_LIST:
+    case PAYLOAD_LIST_CUT:
+        follow_pointers(value);
+        return read_list(reader, head, value);
+    case PAYLOAD_ADDRESS:
+    case PAYLOAD_UNREADABLE:
+        value->kind = head.tag == PAYLOAD_ADDRESS ? VALUE_ADDRESS : VALUE_UNREADABLE;
+        value->integer = head.number;
+        return true;
+    case PAYLOAD_TOO_DEEP:
+        value->kind = VALUE_TOO_DEEP;
+        return true;
+    case PAYLOAD_RECURSE:
+        if (head.number >= reader->depth)
+            return false;
+        value->kind = VALUE_RECURSE;
+        value->integer = head.number;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void read_value(struct reader *reader, struct head head, const struct type *type,
+                       enum lens outer, struct value *value)
+{
+    *value = (struct value){VALUE_UNKNOWN, .lens = lens_in_force(type, outer), .type = type};
+    if (UNLIKELY(!read_content(reader, head, value)))
+        cursor_fail(&reader->cursor);
+}
+
+static const struct type void_type = {.kind = TYPE_VOID, .alignment = 1};
+
+static const struct type *string_type(size_t character_size)
+{
+    static const struct type characters[] = {
+        {TYPE_INTEGER, LENS_CHAR, .size = 1, .alignment = 1},
+        {TYPE_INTEGER, LENS_CHAR, .size = 4, .alignment = 4},
+    };
+    static const struct type strings[] = {
+        {TYPE_ARRAY, LENS_STRING, .alignment = 1, .target = &characters[0]},
+        {TYPE_ARRAY, LENS_STRING, .alignment = 4, .target = &characters[1]},
+    };
+    return &strings[character_size > 1];
+}
+
+/* NULL if `code` stands for no conversion. */
+static const struct type *conversion_type(struct reader *reader, uint64_t code)
+{
+    static const enum lens lenses[STYLE_REAL + 1] = {
+        [STYLE_HEX] = LENS_HEX,
+        [STYLE_OCT] = LENS_OCT,
+        [STYLE_BIN] = LENS_BIN,
+        [STYLE_CHAR] = LENS_CHAR,
+    };
+    uint64_t style = code >> PAYLOAD_STYLE_SHIFT;
+    uint32_t size = 1U << (code & ((1 << PAYLOAD_STYLE_SHIFT) - 1));
+    if (style > STYLE_REAL || size > (style == STYLE_REAL ? 16 : 8))
+        return NULL;
+    if (style == STYLE_STRING)
+        return string_type(size);
+
+    struct type *type = arena_take(reader->arena, sizeof *type);
+    *type = (struct type){TYPE_INTEGER, lenses[style], .size = size, .alignment = size,
+                          .is_signed = style == STYLE_SIGNED};
+    if (style == STYLE_ADDRESS) {
+        type->kind = TYPE_POINTER;
+        type->target = &void_type;
+    } else if (style == STYLE_REAL) {
+        type->kind = TYPE_REAL;
+        type->format = size <= sizeof(double)              ? REAL_BINARY64
+                       : reader->model->long_double_is_x87 ? REAL_X87
+                                                           : REAL_BINARY128;
+    }
+    return type;
+}
+
+/* Fills at most head.number + 1 values, and returns how many. */
+static size_t read_format(struct reader *reader, struct head head, struct value *values)
+{
+    size_t count = 0;
+    read_value(reader, read_head(&reader->cursor), string_type(1), LENS_PLAIN, &values[count++]);
+    while (count < head.number) {
+        struct head conversion = read_head(&reader->cursor);
+        const struct type *type = conversion.tag == PAYLOAD_CONVERSION
+                                      ? conversion_type(reader, conversion.number)
+                                      : NULL;
+        if (!type)
+            cursor_fail(&reader->cursor);
+        read_value(reader, read_head(&reader->cursor), type ? type : &void_type, LENS_PLAIN,
+                   &values[count++]);
+    }
+    if (head.tag == PAYLOAD_LIST_CUT)
+        values[count++] = (struct value){VALUE_TOO_DEEP, .type = &void_type};
+    return count;
+}
+
+static bool starts_format(struct head head)
+{
+    return (head.tag == PAYLOAD_LIST || head.tag == PAYLOAD_LIST_CUT) && head.number >= 1 &&
+           head.number <= 1 + PAYLOAD_MAX_CONVERSIONS;
+}
+
+static struct value_list read_parameters(struct reader *reader, const struct prototype *prototype,
+                                         bool at_return)
+{
+    size_t count = 0, capacity = prototype->parameter_count;
+    struct value *values = NULL;
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        const struct parameter *parameter = &prototype->parameters[i];
+        if (parameter->at_return != at_return || parameter->type->lens == LENS_HIDE)
+            continue;
+        if (!values)
+            values = arena_take(reader->arena, capacity * sizeof *values);
+        struct head head = read_head(&reader->cursor);
+        if (UNLIKELY(parameter->is_format) && starts_format(head)) {
+            capacity += head.number;
+            values = memcpy(arena_take(reader->arena, capacity * sizeof *values), values,
+                            count * sizeof *values);
+            count += read_format(reader, head, values + count);
+        } else if (head.tag != PAYLOAD_ABSENT) {
+            read_value(reader, head, parameter->type, LENS_PLAIN, &values[count++]);
+        }
+    }
+    return (struct value_list){values, count};
+}
+
+static struct reader reader_over(const struct prototype *prototype, const uint8_t *payload,
+                                 size_t size, struct arena *arena)
+{
+    return (struct reader){cursor_over(payload, size), arena, prototype->model,
+                           .items_left = PAYLOAD_MAX_ITEMS};
+}
+
+struct value_list values_at_entry(const struct prototype *prototype, const uint8_t *payload,
+                                  size_t size, struct arena *arena)
+{
+    struct reader reader = reader_over(prototype, payload, size, arena);
+    return read_parameters(&reader, prototype, false);
+}
+
+struct value_list values_at_return(const struct prototype *prototype, const uint8_t *payload,
+                                   size_t size, struct arena *arena, struct value *result)
+{
+    struct reader reader = reader_over(prototype, payload, size, arena);
+    const struct type *type = prototype->result;
+    if (type->kind == TYPE_VOID || type->lens == LENS_HIDE)
+        *result = (struct value){VALUE_VOID, .type = type};
+    else
+        read_value(&reader, read_head(&reader.cursor), type, LENS_PLAIN, result);
+    return read_parameters(&reader, prototype, true);
+}

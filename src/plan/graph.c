@@ -1,0 +1,211 @@
+#include "plan/graph.h"
+
+enum {
+    /* Debug information can reach a whole program's types from one pointer. Beyond these,
+     * pointers to further structs are shown as addresses. */
+    GRAPH_MAX_NODES = 4096,
+    GRAPH_MAX_DEPTH = 4 * PAYLOAD_MAX_DEPTH,
+
+    BIT_SET_MAX_SIZE = 4096,
+};
+
+static uint32_t add_type(struct graph *graph, const struct type *type, bool as_bits);
+
+static uint32_t add_node(struct graph *graph, struct capture_node node)
+{
+    VECTOR_PUSH(&graph->nodes, node);
+    return graph->nodes.count - 1;
+}
+
+static uint32_t add_unknown(struct graph *graph)
+{
+    return add_node(graph, (struct capture_node){.kind = NODE_UNKNOWN});
+}
+
+uint32_t graph_add_blob(struct graph *graph, uint32_t size)
+{
+    return add_node(graph, (struct capture_node){
+                               .kind = NODE_BYTES,
+                               .size = 1,
+                               .limit = MIN(size, BIT_SET_MAX_SIZE),
+                               .extent = size,
+                               .length = {SOURCE_CONSTANT, .offset = size},
+                           });
+}
+
+struct capture_integer graph_integer(const struct type *type, bool through_pointer)
+{
+    bool behind_pointer =
+        through_pointer && type->kind == TYPE_POINTER && type->target->kind == TYPE_INTEGER;
+    if (behind_pointer)
+        type = type->target;
+    if (type->kind != TYPE_INTEGER && type->kind != TYPE_POINTER)
+        return (struct capture_integer){0};
+    uint8_t size = MIN(type->size, sizeof(uint64_t));
+    return (struct capture_integer){
+        .size = size,
+        .bits = 8 * size,
+        .is_signed = type->kind == TYPE_INTEGER && type->is_signed,
+        .behind_pointer = behind_pointer,
+    };
+}
+
+/* Leaves no source if the length cannot be known in this phase. */
+static void set_length(struct graph *graph, struct capture_node *node, const struct length *length)
+{
+    const struct prototype *prototype = graph->sources->prototype;
+    node->until_zero = length->until_zero;
+    if (length->source == LENGTH_NONE) {
+        node->length.kind = SOURCE_ENDLESS;
+    } else if (length->source == LENGTH_CONSTANT || length->source == LENGTH_FIELD) {
+        node->length.kind = length->source == LENGTH_FIELD ? SOURCE_FIELD : SOURCE_CONSTANT;
+        node->length.offset = MIN(length->value, UINT32_MAX);
+    } else if (length->source == LENGTH_PARAMETER && length->value < prototype->parameter_count) {
+        node->length = sources_parameter(graph->sources, length->value, graph->phase);
+        node->integer = graph_integer(prototype->parameters[length->value].type, true);
+    } else if (length->source == LENGTH_RESULT && graph->phase == CAPTURE_RETURN) {
+        node->length = sources_result(graph->sources);
+        node->integer = graph_integer(prototype->result, true);
+    }
+}
+
+static uint32_t add_array(struct graph *graph, const struct type *type, bool as_bits)
+{
+    struct capture_node node = {
+        .kind = NODE_BYTES, .size = type->target->size, .extent = type->size};
+    set_length(graph, &node, &type->length);
+    if (node.size && type->lens == LENS_STRING) {
+        node.limit = graph->limits.string;
+    } else if (node.size && (type->lens == LENS_SIGSET || as_bits)) {
+        node.limit = BIT_SET_MAX_SIZE / node.size;
+    } else if (node.size == 1 && type->lens == LENS_SOCKADDR) {
+        node.kind = NODE_SOCKADDR;
+        node.limit = CAPTURE_SOCKADDR_MAX;
+    } else {
+        node.kind = NODE_ARRAY;
+        node.limit = graph->limits.array;
+        if (type->target->lens == LENS_HIDE)
+            node.length = (struct capture_source){.kind = SOURCE_CONSTANT};
+        node.target = add_type(graph, type->target, false);
+    }
+    if (node.length.kind == SOURCE_CONSTANT)
+        node.limit = MIN(node.limit, node.length.offset);
+    return add_node(graph, node);
+}
+
+static struct capture_node compile_field(struct graph *graph, const struct field *field,
+                                         uint32_t struct_size)
+{
+    struct capture_node node = {
+        .kind = NODE_FIELD,
+        .is_hidden = field->type->lens == LENS_HIDE,
+        .size = field->offset,
+        .integer = graph_integer(field->type, true),
+    };
+    uint32_t size = field->type->size;
+    bool is_bit_field = field->bit_size && field->type->kind == TYPE_INTEGER;
+    if (is_bit_field) {
+        node.size += field->bit_offset / 8;
+        node.integer.shift = field->bit_offset % 8;
+        node.integer.bits = field->bit_size;
+        node.integer.size = size = (node.integer.shift + field->bit_size + 7) / 8;
+    }
+
+    bool is_sound =
+        (uint64_t)node.size + size <= struct_size && node.integer.size <= sizeof(uint64_t);
+    if (!is_sound)
+        node.integer.size = 0;
+    if (node.is_hidden)
+        return node;
+    if (!is_sound)
+        node.target = add_unknown(graph);
+    else if (is_bit_field)
+        node.target = add_node(graph, (struct capture_node){NODE_INTEGER, .integer = node.integer});
+    else
+        node.target = add_type(graph, field->type, false);
+    return node;
+}
+
+/* A type with another lens is a copy that shares the fields, so those identify a struct. */
+static uintptr_t find_struct(const struct graph *graph, const struct type *type)
+{
+    return type->field_count ? (uintptr_t)map_get(&graph->structs, (uintptr_t)type->fields) : 0;
+}
+
+static uint32_t add_struct(struct graph *graph, const struct type *type)
+{
+    uintptr_t found = find_struct(graph, type);
+    if (found) {
+        graph->shares_nodes = true;
+        return found - 1;
+    }
+
+    uint32_t index = graph->nodes.count;
+    add_node(graph,
+             (struct capture_node){NODE_STRUCT, .target = index + 1, .limit = type->field_count});
+    if (type->field_count)
+        map_put(&graph->structs, (uintptr_t)type->fields, (void *)((uintptr_t)index + 1));
+    for (size_t i = 0; i < type->field_count; i++)
+        add_unknown(graph);
+    for (size_t i = 0; i < type->field_count; i++) {
+        struct capture_node field = compile_field(graph, &type->fields[i], type->size);
+        graph->nodes.items[index + 1 + i] = field;
+    }
+    return index;
+}
+
+static bool is_worth_following(const struct graph *graph, const struct type *target)
+{
+    if (target->kind == TYPE_VOID || target->lens == LENS_HIDE || graph->depth > GRAPH_MAX_DEPTH)
+        return false;
+    while (target->kind == TYPE_ARRAY)
+        target = target->target;
+    return target->kind != TYPE_STRUCT || graph->nodes.count < GRAPH_MAX_NODES ||
+           find_struct(graph, target);
+}
+
+static uint32_t add_by_kind(struct graph *graph, const struct type *type, bool as_bits)
+{
+    switch (type->kind) {
+    case TYPE_INTEGER:
+        if (type->size > sizeof(uint64_t))
+            return graph_add_blob(graph, type->size);
+        return add_node(graph,
+                        (struct capture_node){NODE_INTEGER, .integer = graph_integer(type, false)});
+    case TYPE_REAL:
+        return graph_add_blob(graph, type->format == REAL_X87 ? MIN(type->size, PAYLOAD_X87_SIZE)
+                                                              : type->size);
+    case TYPE_POINTER:
+        if (!is_worth_following(graph, type->target))
+            return add_node(graph, (struct capture_node){.kind = NODE_ADDRESS});
+        return add_node(graph, (struct capture_node){
+                                   NODE_POINTER, .target = add_type(graph, type->target, as_bits)});
+    case TYPE_ARRAY:
+        return add_array(graph, type, as_bits);
+    case TYPE_STRUCT:
+        return as_bits ? graph_add_blob(graph, type->size) : add_struct(graph, type);
+    default:
+        return add_unknown(graph);
+    }
+}
+
+/* A bitvec takes an array or a struct as one run of bytes. */
+static uint32_t add_type(struct graph *graph, const struct type *type, bool as_bits)
+{
+    graph->depth++;
+    as_bits = type->lens == LENS_BITVEC || (as_bits && type->lens == LENS_PLAIN);
+    uint32_t index = add_by_kind(graph, type, as_bits);
+    graph->depth--;
+    return index;
+}
+
+uint32_t graph_add_type(struct graph *graph, const struct type *type)
+{
+    return add_type(graph, type, false);
+}
+
+void graph_free(struct graph *graph)
+{
+    VECTOR_FREE(&graph->nodes);
+    map_free(&graph->structs);
+}
