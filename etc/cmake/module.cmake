@@ -35,3 +35,14 @@ function(ltrace_library variable name header package)
         message(FATAL_ERROR "lib${name} is missing: install ${package}, or run etc/quickstart")
     endif()
 endfunction()
+
+option(LTRACE_ARCHIVES "Link static archives where they exist, which starts faster" ON)
+
+# ltrace_archive(VARIABLE NAME HEADER PACKAGE): the same, but prefers libNAME.a.
+function(ltrace_archive variable name header package)
+    if(LTRACE_ARCHIVES)
+        set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
+    endif()
+    ltrace_library(${variable}_${LTRACE_ARCHIVES} ${name} ${header} ${package})
+    set(${variable} ${${variable}_${LTRACE_ARCHIVES}} PARENT_SCOPE)
+endfunction()

@@ -18,7 +18,8 @@ struct elf_symbol {
  * address come best name first: exported, default version, fewest leading underscores, shortest. */
 const struct elf_symbol *elf_functions(struct elf_image *image, size_t *count);
 
-/* An exported function or variable, in its default version; quick, by the image's hash table. */
+/* An exported function or variable, in its default version; quick, by the image's hash table.
+ * A name that has only older versions gives one of those. */
 bool elf_find_export(struct elf_image *image, const char *name, struct elf_symbol *symbol);
 
 /* The same, and failing that from the image's own symtab; `in_debug_file` searches that too. */
@@ -26,7 +27,7 @@ bool elf_find_symbol(struct elf_image *image, const char *name, bool in_debug_fi
                      struct elf_symbol *symbol);
 
 /* A dynamic relocation, of whatever type but the relative ones, unless it names a symbol that is
- * known to be data. */
+ * known to be data. Relative ones that the linker has not counted (DT_RELACOUNT) stay in. */
 struct elf_slot {
     address_t address;
     uint32_t type;    /* R_* */
