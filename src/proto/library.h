@@ -14,13 +14,17 @@ struct proto_library;
  * one and each bad line go to `reporter`, which must outlive the library. */
 struct proto_library *proto_library_new(const struct abi_model *model, const string_list *paths,
                                         struct reporter *reporter);
+
+/* The same, with etc/ltrace.conf and usr/share/ltrace taken from under `root`. */
+struct proto_library *proto_library_new_under(const char *root, const struct abi_model *model,
+                                              const string_list *paths, struct reporter *reporter);
 void proto_library_free(struct proto_library *library);
 
 struct proto_query {
     const char *name;
 
     /* Modules, by SONAME or base name, whose own files are searched: the first list before the
-     * global files, the second after them. */
+     * second, and both after the -F files and before ~/.ltrace.conf. */
     const char *const *near_modules;
     size_t near_count;
     const char *const *far_modules;

@@ -1,0 +1,238 @@
+#include "proto/parser.h"
+
+struct signature {
+    struct prototype prototype;
+    struct parameter parameters[PROTOTYPE_MAX_PARAMETERS];
+    struct token name, last_parameter_name;
+};
+
+/* Whether the word at hand is `word`, with a bracket after it. */
+static bool sees_call_of(const struct parser *parser, const char *word)
+{
+    if (!token_is(&parser->lexer.token, word))
+        return false;
+    int next = parser_peek(parser).kind;
+    return next == '(' || next == '[';
+}
+
+bool function_has_failure_mark(const struct parser *parser)
+{
+    return sees_call_of(parser, "errno") || sees_call_of(parser, "errcode") ||
+           sees_call_of(parser, "fails");
+}
+
+static enum failure_test parse_failure_test(struct parser *parser)
+{
+    static const struct {
+        char text[4];
+        enum failure_test test;
+    } tests[] = {{"-1", FAILS_MINUS_ONE},
+                 {"0", FAILS_ZERO},
+                 {"<0", FAILS_NEGATIVE},
+                 {"!=0", FAILS_NONZERO},
+                 {"<=0", FAILS_NOT_POSITIVE}};
+    const struct token *token = &parser->lexer.token, first = *token;
+    char text[sizeof tests[0].text] = "";
+    for (size_t at = 0; at < sizeof text - 1 && token->length == 1 && token->kind != ']'; at++)
+        text[at] = *parser_take(parser).text;
+    for (size_t at = 0; at < COUNT_OF(tests); at++)
+        if (!strcmp(text, tests[at].text) && parser_accept(parser, ']'))
+            return tests[at].test;
+    parser_fail(parser, &first, "expected one of the tests -1, 0, <0, !=0 and <=0, and then ']'");
+    return FAILS_NEVER;
+}
+
+static const struct type *decayed(const struct type_maker *maker, const struct type *type)
+{
+    if (type->kind != TYPE_ARRAY)
+        return type;
+    struct type *pointer = type_pointer(maker, type);
+    if (type->lens == LENS_HIDE)
+        pointer->lens = LENS_HIDE;
+    return pointer;
+}
+
+static const struct type *parse_marked_result(struct parser *parser, struct prototype *prototype)
+{
+    struct token mark = parser_take(parser);
+    prototype->cause = token_is(&mark, "errno")     ? CAUSE_ERRNO
+                       : token_is(&mark, "errcode") ? CAUSE_RESULT
+                                                    : CAUSE_NONE;
+    if (parser_accept(parser, '['))
+        prototype->failure = parse_failure_test(parser);
+    else if (prototype->cause == CAUSE_NONE)
+        return parser_fail(parser, &mark, "fails needs a test, as in fails[0](int)");
+    const struct type *type = parser_expect(parser, '(') ? declarator_type(parser) : NULL;
+    if (!type || !parser_expect(parser, ')'))
+        return NULL;
+    type = decayed(parser->maker, type);
+    if (prototype->failure == FAILS_NEVER)
+        prototype->failure = prototype->cause == CAUSE_RESULT ? FAILS_NONZERO
+                             : type->kind == TYPE_POINTER     ? FAILS_ZERO
+                                                              : FAILS_MINUS_ONE;
+    return type;
+}
+
+static const struct type *passed_by_value(struct parser *parser, const struct token *at,
+                                          const struct type *type)
+{
+    if (type && type_is_only_declared(type))
+        return parser_fail(parser, at, "this struct is passed by value, so define it first");
+    return type ? decayed(parser->maker, type) : NULL;
+}
+
+static bool parse_condition(struct parser *parser, struct parameter *parameter)
+{
+    uint64_t number;
+    parser_take(parser);
+    if (!parser_expect(parser, '('))
+        return false;
+    if (!token_is_numbered(&parser->lexer.token, "arg", &number) || !number ||
+        number > PROTOTYPE_MAX_PARAMETERS) {
+        parser_expected(parser, "an argument from arg1 to arg64");
+        return false;
+    }
+    parameter->when_parameter = number - 1;
+    parser->last_reference = parser_take(parser);
+    if (parser_expect(parser, '&') && parser_integer(parser, NULL, &parameter->when_mask) &&
+        !parameter->when_mask)
+        parser_fail(parser, &parser->last_reference, "the mask of when() has no bits");
+    return !parser->fault && parser_expect(parser, ',');
+}
+
+static const struct type *parse_parameter_type(struct parser *parser, struct parameter *parameter,
+                                               struct token *name)
+{
+    struct token at = parser->lexer.token;
+    struct specifier specifier = {0};
+    parameter->is_format =
+        token_is(&at, "format") && !scope_user_typedef(parser->scope, at.text, at.length);
+    if (parameter->is_format) {
+        parser_take(parser);
+        specifier.type = type_string(parser->maker, type_char(parser->maker));
+    } else if (!specifier_parse(parser, &specifier)) {
+        return NULL;
+    }
+    return passed_by_value(parser, &at,
+                           declarator_parse(parser, specifier, DECLARED_AS_PARAMETER, name));
+}
+
+static bool parse_parameter(struct parser *parser, struct signature *signature)
+{
+    size_t index = signature->prototype.parameter_count;
+    struct token at = parser->lexer.token;
+    if (index == PROTOTYPE_MAX_PARAMETERS) {
+        parser_fail(parser, &at, "a function has at most %d parameters", PROTOTYPE_MAX_PARAMETERS);
+        return false;
+    }
+    struct parameter parameter = {.at_return = parser_accept(parser, '+')};
+    bool has_condition = sees_call_of(parser, "when");
+    if (has_condition && !parse_condition(parser, &parameter))
+        return false;
+    parameter.at_return |= has_condition && parser_accept(parser, '+');
+    parameter.at_return |= index && signature->parameters[index - 1].at_return;
+    parameter.type = parse_parameter_type(parser, &parameter, &signature->last_parameter_name);
+    if (!parameter.type || (has_condition && !parser_expect(parser, ')')))
+        return false;
+    if (has_condition)
+        parser_accept(parser, TOKEN_WORD);
+
+    if (parameter.type->kind == TYPE_VOID) {
+        if (!index && parser->lexer.token.kind == ')')
+            return true;
+        parser_say(parser, &at, "warning",
+                   "void among parameters is taken as hide(int); write that");
+        parameter.type = type_integer(parser->maker, 4, true, LENS_HIDE);
+    }
+    signature->parameters[signature->prototype.parameter_count++] = parameter;
+    return true;
+}
+
+/* A string before `...` is a printf format, except in the families of scanf and execl. */
+static void take_ellipsis(struct signature *signature)
+{
+    size_t count = signature->prototype.parameter_count;
+    const struct token *name = &signature->name, *last = &signature->last_parameter_name;
+    if (count && type_is_string(signature->parameters[count - 1].type) &&
+        !memmem(name->text, name->length, "scanf", strlen("scanf")) &&
+        !token_starts_with(name, "execl") && !token_is(last, "arg") && !token_is(last, "__arg"))
+        signature->parameters[count - 1].is_format = true;
+}
+
+static bool parse_parameters(struct parser *parser, struct signature *signature)
+{
+    const struct token *token = &parser->lexer.token;
+    if (!parser_expect(parser, '('))
+        return false;
+    while (token->kind != ')') {
+        if (parser_accept(parser, TOKEN_ELLIPSIS)) {
+            take_ellipsis(signature);
+            break;
+        }
+        if (!parse_parameter(parser, signature))
+            return false;
+        if (!parser_accept(parser, ','))
+            break;
+    }
+    if (token->kind != ')')
+        parser_expected(parser, "',' or ')'");
+    return !parser->fault;
+}
+
+/* C style may put the name at the start of the next line. */
+static void pass_line_break_before_name(struct parser *parser)
+{
+    if (parser->lexer.token.kind != TOKEN_NEWLINE)
+        return;
+    struct parser ahead = *parser;
+    parser_take(&ahead);
+    if (ahead.lexer.token.kind == TOKEN_WORD && parser_peek(&ahead).kind == '(' &&
+        !constructor_starts(&ahead.lexer) && !function_has_failure_mark(&ahead))
+        parser->lexer = ahead.lexer;
+}
+
+static bool parse_name(struct parser *parser, struct signature *signature)
+{
+    const struct token *token = &parser->lexer.token;
+    while (token_looks_like_macro(token) && parser_peek(parser).kind == TOKEN_WORD)
+        parser_take(parser);
+    pass_line_break_before_name(parser);
+    bool is_enclosed = parser_accept(parser, '(');
+    while (is_enclosed && parser_accept(parser, '*')) /* returns a pointer to a function */
+        signature->prototype.result = type_address(parser->maker);
+    if (token->kind != TOKEN_WORD) {
+        parser_expected(parser, "the name of a function");
+        return false;
+    }
+    signature->name = parser_take(parser);
+    if (is_enclosed && token->kind == ')' && parser_peek(parser).kind != '(')
+        parser_fail(parser, &signature->name, "expected a result type and then a function's name");
+    if (is_enclosed)
+        parser_accept(parser, ')');
+    /* The wrappers of old headers: deflate OF((z_streamp, int)) */
+    if (token_is(token, "OF") || token_is(token, "__P")) {
+        parser_take(parser);
+        parser_expect(parser, '(');
+    }
+    return !parser->fault;
+}
+
+const struct prototype *function_parse(struct parser *parser, struct specifier *specifier,
+                                       struct token *name)
+{
+    struct signature signature;
+    struct prototype *prototype = &signature.prototype;
+    struct token at = parser->lexer.token;
+    *prototype = (struct prototype){.model = parser->maker->model};
+    signature.last_parameter_name = (struct token){0};
+    prototype->result = specifier
+                            ? passed_by_value(parser, &at, declarator_pointers(parser, *specifier))
+                            : parse_marked_result(parser, prototype);
+    if (!prototype->result || !parse_name(parser, &signature) ||
+        !parse_parameters(parser, &signature))
+        return NULL;
+    *name = signature.name;
+    prototype->parameters = arena_copy(parser->maker->arena, signature.parameters,
+                                       prototype->parameter_count * sizeof *signature.parameters);
+    return arena_copy(parser->maker->arena, prototype, sizeof *prototype);
+}
