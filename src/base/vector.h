@@ -20,7 +20,7 @@
 
 /* Declares `item` as a pointer to each element in turn. The body must not push. */
 #define VECTOR_EACH(item, vector)                                                                  \
-    for (__typeof__((vector)->items)(item) = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define VECTOR_FREE(vector)                                                                        \
