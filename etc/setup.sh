@@ -16,6 +16,7 @@ test_packages=(
     mariadb-server-core mariadb-client-core python3-mysqldb libdbd-mysql-perl ruby ruby-mysql2
     php-cli php-mysql redis-tools
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
+    gdb libstdc++6-12-dbg manpages-dev
     debuginfod strace chromium tmux jq sqlite3 openssl xz-utils systemtap-sdt-dev
     dpkg-dev file man-db zsh bash-completion
 )

@@ -1,5 +1,6 @@
 /* Kernel constants that glibc does not repeat. Some of these headers clash with glibc's. */
 #include <asm/prctl.h>
+#include <asm/signal.h>
 #include <linux/capability.h>
 #include <linux/close_range.h>
 #include <linux/fs.h>
