@@ -1,6 +1,12 @@
-ltrace_archive(LIBUNWIND_REMOTE unwind-generic libunwind.h libunwind-dev)
-ltrace_archive(LIBUNWIND unwind libunwind.h libunwind-dev)
-ltrace_archive(LIBLZMA lzma lzma.h liblzma-dev)
-ltrace_archive(LIBZ z zlib.h zlib1g-dev)
-ltrace_module(target USES elf plan sysdeps
-              LIBRARIES ${LIBUNWIND_REMOTE} ${LIBUNWIND} ${LIBLZMA} ${LIBZ})
+# Debian's archives of libunwind are not position-independent, so they suit only such a link.
+if(CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-(static|no-pie)( |$)")
+    ltrace_archive(LIBUNWIND_REMOTE unwind-generic libunwind.h libunwind-dev)
+    ltrace_archive(LIBUNWIND unwind libunwind.h libunwind-dev)
+    ltrace_archive(LIBLZMA lzma lzma.h liblzma-dev)
+    set(unwind_libraries ${LIBUNWIND_REMOTE} ${LIBUNWIND} ${LIBLZMA})
+else()
+    ltrace_library(LIBUNWIND_SHARED unwind-generic libunwind.h libunwind-dev)
+    set(unwind_libraries ${LIBUNWIND_SHARED})
+endif()
+
+ltrace_module(target USES elf plan sysdeps LIBRARIES ${unwind_libraries})
