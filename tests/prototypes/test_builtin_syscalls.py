@@ -115,7 +115,18 @@ def test_wider_variants_of_i386_keep_their_arity():
         for name, other in plain.items()
         if other in narrow and len(wide[name]["parameters"]) != len(narrow[other]["parameters"])
     }
-    assert wrong == {"SYS_statfs64", "SYS_fstatfs64"}  # These take the size of the struct too.
+    takes_size_too = {"SYS_statfs64", "SYS_fstatfs64"}
+    takes_halves = {"SYS_truncate64", "SYS_ftruncate64", "SYS_fadvise64_64"}
+    assert wrong == takes_size_too | takes_halves
+
+
+@pytest.mark.parametrize(("abi", "word"), [("x86_64", 8), ("i386", 4)])
+def test_arguments_fit_the_registers(abi, word):
+    for name in kernel_names(abi):
+        sizes = [
+            entry["type"]["size"] for entry in builtin.parsed(abi)[f"SYS_{name}"]["parameters"]
+        ]
+        assert len(sizes) <= 6 and all(size <= word for size in sizes), name
 
 
 def test_pointers_are_those_of_the_wrappers():
