@@ -28,6 +28,8 @@ READS_WRITABLE_STRING = {
     *("__strcat_chk", "__strncat_chk", "__wcscat_chk", "__wcsncat_chk"),
     *("strtok", "strtok_r", "__strtok_r", "wcstok", "strfry", "memfrob"),
     *("dirname", "__xpg_basename", "mkdtemp", "mktemp", "putenv"),
+    *("mkstemp", "mkostemp", "mkstemps", "mkostemps"),
+    *("mkstemp64", "mkostemp64", "mkstemps64", "mkostemps64"),
     *("argp_help", "argz_delete", "argz_stringify"),
 }
 
