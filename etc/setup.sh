@@ -17,7 +17,7 @@ test_packages=(
     php-cli php-mysql redis-tools
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
     gdb libstdc++6-12-dbg manpages-dev
-    debuginfod strace chromium tmux jq sqlite3 openssl xz-utils systemtap-sdt-dev
+    debuginfod dwz strace chromium tmux jq sqlite3 openssl xz-utils systemtap-sdt-dev
     dpkg-dev file man-db zsh bash-completion
 )
 command -v go >/dev/null || test_packages+=(golang-go)

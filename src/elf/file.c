@@ -63,11 +63,12 @@ bool elf_file_note(const struct elf_file *file, const char *owner, uint32_t type
 {
     for (size_t i = 0; i < file->section_count; i++) {
         const GElf_Shdr *section = &file->sections[i].header;
-        if (section->sh_type != SHT_NOTE || !(section->sh_flags & SHF_ALLOC))
+        if (section->sh_type != SHT_NOTE)
             continue;
         struct cursor notes = elf_file_content(file, section);
         if (elf_next_note(&notes, section->sh_addralign, owner, type, descriptor)) {
-            *address = section->sh_addr + (descriptor->at - file->bytes) - section->sh_offset;
+            uint64_t offset = descriptor->at - file->bytes - section->sh_offset;
+            *address = section->sh_flags & SHF_ALLOC ? section->sh_addr + offset : 0;
             return true;
         }
     }

@@ -51,6 +51,6 @@ static inline const char *elf_string(struct cursor strings, uint64_t offset)
 bool elf_next_note(struct cursor *notes, uint64_t alignment, const char *owner, uint32_t type,
                    struct cursor *descriptor);
 
-/* The first such note that is loaded. `address` gets that of its descriptor. */
+/* The first such note. `address` gets that of its descriptor, or 0 if it is not loaded. */
 bool elf_file_note(const struct elf_file *file, const char *owner, uint32_t type,
                    struct cursor *descriptor, address_t *address);

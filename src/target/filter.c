@@ -5,6 +5,7 @@
 #include "target/filter_rule.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 
 #define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -22,7 +23,7 @@ struct filter_view {
     struct filter *filter;
     bool *applies; /* by the index of a rule */
     size_t rule_count;
-    bool has_literals;
+    bool starts_literal[UCHAR_MAX + 1];
     filter_rule_list wildcards; /* those that apply and are not literal */
     string_list clues;
     bool lacks_clues;
@@ -144,7 +145,7 @@ static void view_add(struct filter_view *view, struct filter_rule *rule)
 {
     view->applies[rule->index] = true;
     if (rule->symbol.kind == PATTERN_LITERAL)
-        view->has_literals = true;
+        view->starts_literal[(unsigned char)rule->symbol.text[0]] = true;
     else
         VECTOR_PUSH(&view->wildcards, rule);
     if (rule->symbol.kind == PATTERN_ANY)
@@ -245,8 +246,9 @@ static void add_demangled(struct spellings *spellings, const char *symbol)
 
 static void find_matches(struct filter_view *view, const char *name)
 {
-    struct filter_rule *literal =
-        view->has_literals ? name_map_get(&view->filter->literals, name, strlen(name)) : NULL;
+    struct filter_rule *literal = view->starts_literal[(unsigned char)name[0]]
+                                      ? name_map_get(&view->filter->literals, name, strlen(name))
+                                      : NULL;
     for (; literal; literal = literal->next_of_name)
         if (literal->index < view->rule_count && view->applies[literal->index])
             VECTOR_PUSH(&view->matches, literal);

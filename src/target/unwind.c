@@ -76,7 +76,7 @@ static enum unwind_outcome step_without_tables(const struct unwinder *unwinder,
     const struct unwind_machine *machine = step->machine;
     struct unwind_registers *caller = step->caller;
     caller->pc_is_return_address = false;
-    if (machine->leave_signal && machine->leave_signal(step->memory, &caller->pc, caller->dwarf))
+    if (machine->leave_signal(step->memory, &caller->pc, caller->dwarf))
         return UNWIND_STEPPED;
     caller->pc_is_return_address = true;
     if (!step->frame->pc_is_return_address &&

@@ -11,7 +11,7 @@ struct unwind_machine {
 
     /* Both are for code without unwind tables. If they recognise the frame at `*pc`, they turn
      * `*pc` and `registers` into those of the frame before it. The first knows the code that
-     * returns from a signal handler, and may be NULL; the second a function that was stopped
+     * returns from a signal handler; the second a function that was stopped
      * while it had no frame of its own. */
     bool (*leave_signal)(struct memory_reader *memory, address_t *pc, uint64_t *registers);
     bool (*leave_leaf)(struct memory_reader *memory, address_t *pc, uint64_t *registers);

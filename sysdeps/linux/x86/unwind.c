@@ -7,22 +7,48 @@
 enum { STACK_64 = 7, FRAME_64 = 6, COUNT_64 = 16, STACK_32 = 4, FRAME_32 = 5, COUNT_32 = 8 };
 enum { CALL_OPCODE = 0xe8, CALL_SIZE = 5, MAX_LEAF_SIZE = 512 };
 
+static bool code_is(struct memory_reader *memory, address_t pc, const char *expected, size_t size)
+{
+    char code[16];
+    return memory_read_all(memory, pc, code, size) && memcmp(code, expected, size) == 0;
+}
+
 static bool leave_signal_64(struct memory_reader *memory, address_t *pc, uint64_t *registers)
 {
-    static const uint8_t sigreturn[] = {0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05};
+    static const char rt_sigreturn[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
     static const int places[COUNT_64] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                          REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                          REG_R12, REG_R13, REG_R14, REG_R15};
-    uint8_t code[sizeof sigreturn];
     gregset_t saved;
-    if (!memory_read_all(memory, *pc, code, sizeof code) ||
-        memcmp(code, sigreturn, sizeof code) != 0 ||
+    if (!code_is(memory, *pc, rt_sigreturn, sizeof rt_sigreturn - 1) ||
         !memory_read_all(memory, registers[STACK_64] + offsetof(ucontext_t, uc_mcontext), saved,
                          sizeof saved))
         return false;
     for (size_t i = 0; i < COUNT_64; i++)
         registers[i] = saved[places[i]];
     *pc = saved[REG_RIP];
+    return true;
+}
+
+/* Some kernels' 32-bit vDSO has no unwind entries for its two trampolines. */
+static bool leave_signal_32(struct memory_reader *memory, address_t *pc, uint64_t *registers)
+{
+    static const char sigreturn[] = "\x58\xb8\x77\0\0\0\xcd\x80";
+    static const char rt_sigreturn[] = "\xb8\xad\0\0\0\xcd\x80";
+    enum { SAVED_EAX = 11, SAVED_EIP = 14, CONTEXT_OFFSET = 20 };
+    address_t context;
+    if (code_is(memory, *pc, sigreturn, sizeof sigreturn - 1))
+        context = registers[STACK_32] + 4;
+    else if (code_is(memory, *pc, rt_sigreturn, sizeof rt_sigreturn - 1))
+        context = memory_read_word(memory, registers[STACK_32] + 8, 4) + CONTEXT_OFFSET;
+    else
+        return false;
+    uint32_t saved[SAVED_EIP + 1];
+    if (!memory_read_all(memory, context, saved, sizeof saved))
+        return false;
+    for (size_t i = 0; i < COUNT_32; i++)
+        registers[i] = saved[SAVED_EAX - i];
+    *pc = saved[SAVED_EIP];
     return true;
 }
 
@@ -72,6 +98,7 @@ const struct unwind_machine *unwind_machine_find(uint16_t machine)
         .pc = COUNT_32,
         .stack_pointer = STACK_32,
         .frame_pointer = FRAME_32,
+        .leave_signal = leave_signal_32,
         .leave_leaf = leave_leaf_32,
     };
     return machine == EM_X86_64 ? &x86_64 : machine == EM_386 ? &x86_32 : NULL;
