@@ -6,6 +6,7 @@ own, beside copies of the libraries that it links, so a copy of that folder runs
 
 import fcntl
 import hashlib
+import os
 import shlex
 import shutil
 import subprocess
@@ -51,6 +52,17 @@ def library(*sources: str | Path, flags: str = "", name: str | None = None, **op
     name = name or f"lib{Path(sources[0]).stem}.so"
     flags = f"-shared -fPIC -Wl,-soname,{name} {flags}"
     return program(*sources, flags=flags, name=name, **options)
+
+
+def source(name: str, text: str) -> Path:
+    """Stores generated source code."""
+    path = CACHE / f"source-{hashlib.sha256(text.encode()).hexdigest()[:16]}" / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_text(text)
+        draft.rename(path)
+    return path
 
 
 def _command(compiler: str, sources: list[Path], flags: str, libraries: Sequence[Path]) -> str:

@@ -1,5 +1,6 @@
 """Child processes that cannot outlive their test, and what /proc says about them."""
 
+import ctypes
 import os
 import re
 import shlex
@@ -12,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 PATIENCE = 30  # seconds for any one step; reached only when a test fails
+LIBC = ctypes.CDLL(None)
+PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_long(-1)
 
 
 def wait_until(condition: Callable[[], object], what: str, timeout: float = PATIENCE):
@@ -71,6 +74,11 @@ def code_of(pid: int) -> dict[int, bytes]:
     return pages
 
 
+def unshare(*options: str) -> list[str]:
+    """The start of a command that runs as root in new namespaces."""
+    return ["unshare", *(["--map-root-user"] if os.geteuid() else []), *options]
+
+
 def _all_processes() -> list[int]:
     return [int(name) for name in os.listdir("/proc") if name.isdigit()]
 
@@ -78,6 +86,11 @@ def _all_processes() -> list[int]:
 def _stat(pid: int) -> list[str]:
     """State, parent, group, session and so on."""
     return read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+
+
+def _allow_any_tracer() -> None:
+    """Under Yama only ancestors may attach, and the tracer is a sibling."""
+    LIBC.prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0)
 
 
 class Process:
@@ -91,8 +104,9 @@ class Process:
         self._files = Path(tempfile.mkdtemp(dir=folder, prefix="process-"))
         with open(self._files / "out", "ab") as out, open(self._files / "err", "ab") as err:
             streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "cwd": folder}
+            defaults = {"bufsize": 0, "preexec_fn": _allow_any_tracer, **streams}
             self.popen = subprocess.Popen(
-                self.command, bufsize=0, start_new_session=True, **streams | options
+                self.command, start_new_session=True, **defaults | options
             )
         self.pid = self.popen.pid
 
