@@ -1,0 +1,78 @@
+"""What the groups share: timing commands in turn, and printing ratios."""
+
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from support import build
+from support.tracer import Tracer
+
+PROGRAMS = Path(__file__).resolve().with_name("programs")
+DEBIAN_LTRACE = "/usr/bin/ltrace"
+QUERY_OPTIONS = ("-F", PROGRAMS / "query.conf", "-e", "query")
+QUERY_LINE = r'query\(.*"SELECT 1", 8'
+
+
+class Entrant(NamedTuple):
+    """A run counts only if `lines` lines of the file "out" match `evidence`."""
+
+    command: Sequence[object]
+    evidence: str = ""
+    lines: int = 0
+
+
+def caller() -> Path:
+    return build.program(PROGRAMS / "caller.c", libraries=[build.library(PROGRAMS / "query.c")])
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("s", 1), ("ms", 1e-3), ("µs", 1e-6):
+        if seconds >= size:
+            return f"{seconds / size:.2f} {unit}"
+    return f"{seconds * 1e9:.1f} ns"
+
+
+@dataclass
+class Bench:
+    ltrace: Tracer
+    rounds: int
+    quick: bool
+
+    def scaled(self, count: int) -> int:
+        return max(count // 50, 1) if self.quick else count
+
+    def race(self, title: str, entrants: Mapping[str, Entrant], per: int = 1, repeat: int = 1):
+        """Prints each entrant's time divided by `per`, and the first one's time over it."""
+        times: dict[str, list[float]] = {name: [] for name in entrants}
+        for _ in range(self.rounds * repeat):
+            for name, entrant in entrants.items():
+                times[name].append(self.seconds(entrant))
+        ours = next(iter(times.values()))
+        print(title)
+        for name, theirs in times.items():
+            line = f"  {name:28}{duration(statistics.median(theirs) / per):>11}"
+            if theirs is not ours:
+                ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+                line += f"   ours/this {statistics.median(ratios):.3f}"
+                line += f" ({min(ratios):.3f} to {max(ratios):.3f})"
+            print(line, flush=True)
+
+    def seconds(self, entrant: Entrant) -> float:
+        out = self.ltrace.folder / "out"
+        out.unlink(missing_ok=True)
+        command = ["timeout", "-k2", "300", *map(str, entrant.command)]
+        options = {"cwd": self.ltrace.folder, "env": self.ltrace.environment}
+        start = time.perf_counter()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
+        seconds = time.perf_counter() - start
+        if entrant.evidence:
+            pattern = re.compile(entrant.evidence)
+            with out.open(errors="replace") as lines:
+                found = sum(1 for line in lines if pattern.search(line))
+            assert found == entrant.lines, f"{found} lines, not {entrant.lines}, from {command}"
+        return seconds
