@@ -11,4 +11,5 @@ add_custom_command(
     VERBATIM)
 
 ltrace_library(LIBDW dw elfutils/libdw.h libdw-dev)
-ltrace_module(proto USES base SOURCES ${tables} LIBRARIES ${LIBDW})
+ltrace_library(LIBELF elf libelf.h libelf-dev)
+ltrace_module(proto USES base SOURCES ${tables} LIBRARIES ${LIBDW} ${LIBELF})

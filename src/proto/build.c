@@ -2,8 +2,8 @@
 
 struct made_type {
     struct type type;
-    bool only_declared;
-    struct made_type *next_copy; /* a ring of the types that wait for one definition */
+    const struct type_maker *declared_by; /* until it is defined */
+    struct made_type *next_copy;          /* a ring of the types that wait for one definition */
 };
 
 static struct made_type *made(const struct type *type)
@@ -136,24 +136,29 @@ struct type *type_struct(const struct type_maker *maker, const struct field *fie
 struct type *type_declare(const struct type_maker *maker)
 {
     struct made_type *declared = made(type_void(maker));
-    declared->only_declared = true;
+    declared->declared_by = maker;
     declared->next_copy = declared;
     return &declared->type;
 }
 
 bool type_is_only_declared(const struct type *type)
 {
-    return made(type)->only_declared;
+    return made(type)->declared_by;
+}
+
+bool type_is_declared_by(const struct type *type, const struct type_maker *maker)
+{
+    return made(type)->declared_by == maker;
 }
 
 void type_define(const struct type *declared, const struct type *definition)
 {
-    for (struct made_type *copy = made(declared); copy->only_declared; copy = copy->next_copy) {
+    for (struct made_type *copy = made(declared); copy->declared_by; copy = copy->next_copy) {
         enum lens lens = copy->type.lens;
         copy->type = *definition;
         if (lens != LENS_PLAIN)
             copy->type.lens = lens;
-        copy->only_declared = false;
+        copy->declared_by = NULL;
     }
 }
 
@@ -163,8 +168,8 @@ struct type *type_with_lens(const struct type_maker *maker, const struct type *t
     copy->type.lens = lens;
     copy->type.constants = NULL;
     copy->type.constant_count = 0;
-    if (original->only_declared) {
-        copy->only_declared = true;
+    if (original->declared_by) {
+        copy->declared_by = original->declared_by;
         copy->next_copy = original->next_copy;
         original->next_copy = copy;
     }

@@ -38,8 +38,9 @@ struct type *type_pair(const struct type_maker *maker, const struct type *half, 
 struct type *type_declare(const struct type_maker *maker);
 void type_define(const struct type *declared, const struct type *definition);
 
-/* These two take only types that this file has made. */
+/* These take only types that this file has made. */
 bool type_is_only_declared(const struct type *type);
+bool type_is_declared_by(const struct type *type, const struct type_maker *maker);
 struct type *type_with_lens(const struct type_maker *maker, const struct type *type,
                             enum lens lens);
 

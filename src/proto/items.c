@@ -97,7 +97,7 @@ static void define_type(struct parser *parser, const struct token *name, const s
     const struct type *old = name_map_get(&parser->scope->typedefs, name->text, name->length);
     if (!old) {
         put_name(parser, &parser->scope->typedefs, name, type);
-    } else if (type_is_only_declared(old) && type->kind == TYPE_STRUCT) {
+    } else if (type_is_declared_by(old, parser->maker) && type->kind == TYPE_STRUCT) {
         type_define(old, type);
         parser->defined_a_declared_struct = true;
     } else if (old != type && !(type_is_only_declared(old) && type_is_only_declared(type))) {

@@ -1,5 +1,6 @@
 #include "proto/library.h"
 
+#include "proto/debug.h"
 #include "proto/files.h"
 #include "proto/items.h"
 
@@ -18,6 +19,7 @@ struct proto_library {
     const char *system_path; /* of /etc/ltrace.conf, until it is read */
     struct scope *system;
 
+    struct debug_importer debug;
     struct function unknown;
     struct map syscalls; /* a prototype to its copy for system calls */
 };
@@ -95,6 +97,7 @@ struct proto_library *proto_library_new_under(const char *root, const struct abi
     struct type_maker maker = {model, &library->arena};
     struct files *files = &library->files;
     library->builtin = (struct scope){.maker = maker, .is_builtin = true, .reporter = reporter};
+    library->debug.maker = maker;
     library->unknown = (struct function){guessed_prototype(&maker), "unknown"};
     *files = (struct files){.maker = maker, .reporter = reporter, .globals = &library->builtin};
 
@@ -130,6 +133,7 @@ void proto_library_free(struct proto_library *library)
     files_clear(&library->files);
     VECTOR_FREE(&library->given);
     map_free(&library->syscalls);
+    debug_importer_clear(&library->debug);
     arena_free(&library->arena);
     free(library);
 }
@@ -189,7 +193,14 @@ struct proto_match proto_library_function(struct proto_library *library,
                                           const struct proto_query *query)
 {
     const struct function *function = in_files(library, query, query->name);
-    return match_of(library, function);
+    if (function || !query->debug_information)
+        return match_of(library, function);
+    address_t address = 0;
+    Dwarf *dwarf = query->debug_information(query->context, &address);
+    struct function described = {
+        dwarf ? debug_prototype(&library->debug, dwarf, query->name, address) : NULL,
+        "debug information"};
+    return match_of(library, described.prototype ? &described : NULL);
 }
 
 struct proto_match proto_library_syscall(struct proto_library *library, const char *name)

@@ -1,0 +1,159 @@
+#include "proto/debug.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+enum { MAX_STEPS = 20000 };
+
+bool die_flag(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute value;
+    bool flag = false;
+    return !dwarf_formflag(dwarf_attr_integrate(die, attribute, &value), &flag) && flag;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise)
+{
+    Dwarf_Attribute value;
+    Dwarf_Word number;
+    return dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), &number) ? otherwise
+                                                                                  : number;
+}
+
+bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute value;
+    return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &value), target);
+}
+
+static const char *die_text(Dwarf_Die *die, unsigned attribute)
+{
+    Dwarf_Attribute value;
+    return dwarf_formstring(dwarf_attr_integrate(die, attribute, &value));
+}
+
+const char *die_name(Dwarf_Die *die)
+{
+    const char *name = die_text(die, DW_AT_name);
+    return name ? name : "";
+}
+
+const char *die_symbol(Dwarf_Die *die)
+{
+    const char *name = die_text(die, DW_AT_linkage_name);
+    if (!name)
+        name = die_text(die, DW_AT_MIPS_linkage_name);
+    return name ? name : die_name(die);
+}
+
+static bool is_wrapper(int tag)
+{
+    return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+           tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+}
+
+struct peeled die_type(Dwarf_Die *owner)
+{
+    struct peeled type = {.die = *owner};
+    for (unsigned depth = 0; depth < TYPE_MAX_DEPTH; depth++) {
+        if (!dwarf_hasattr_integrate(&type.die, DW_AT_type)) {
+            type.tag = 0;
+            return type;
+        }
+        if (!die_reference(&type.die, DW_AT_type, &type.die) ||
+            (dwarf_hasattr(&type.die, DW_AT_signature) &&
+             !die_reference(&type.die, DW_AT_signature, &type.die)))
+            break;
+        type.tag = dwarf_tag(&type.die);
+        if (type.tag <= 0)
+            break;
+        type.is_const |= type.tag == DW_TAG_const_type;
+        if (type.tag == DW_TAG_typedef || type.tag == DW_TAG_base_type)
+            type.is_wide_character |= !strcmp(die_name(&type.die), "wchar_t");
+        if (!is_wrapper(type.tag))
+            return type;
+    }
+    return (struct peeled){.tag = -1};
+}
+
+bool die_is_aggregate(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+bool die_is_field(Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    return tag == DW_TAG_inheritance || (tag == DW_TAG_member && !die_flag(die, DW_AT_declaration));
+}
+
+static bool is_reference_to(Dwarf_Die *parameter, Dwarf_Die *class)
+{
+    struct peeled reference = die_type(parameter);
+    if (reference.tag != DW_TAG_reference_type && reference.tag != DW_TAG_rvalue_reference_type)
+        return false;
+    struct peeled target = die_type(&reference.die);
+    return die_is_aggregate(target.tag) && !strcmp(die_name(&target.die), die_name(class));
+}
+
+static bool is_copy_or_move_constructor(Dwarf_Die *method, Dwarf_Die *class)
+{
+    const char *class_name = die_name(class), *name = die_name(method);
+    size_t length = strcspn(class_name, "<");
+    if (strncmp(name, class_name, length) || name[length])
+        return false;
+    unsigned count = 0;
+    bool takes_class = false;
+    for (Dwarf_Die child = {0}; die_next_child(method, &child);)
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter && !die_flag(&child, DW_AT_artificial)) {
+            count++;
+            takes_class = is_reference_to(&child, class);
+        }
+    return count == 1 && takes_class;
+}
+
+static bool is_written_by_user(Dwarf_Die *method)
+{
+    return !die_flag(method, DW_AT_artificial) && !die_flag(method, DW_AT_deleted) &&
+           die_number(method, DW_AT_defaulted, DW_DEFAULTED_no) != DW_DEFAULTED_in_class;
+}
+
+static bool is_nontrivial(Dwarf_Die *class, unsigned depth, unsigned *steps);
+
+static bool holds_nontrivial(Dwarf_Die *field, unsigned depth, unsigned *steps)
+{
+    struct peeled type = die_type(field);
+    for (; type.tag == DW_TAG_array_type && depth < TYPE_MAX_DEPTH; depth++)
+        type = die_type(&type.die);
+    return die_is_aggregate(type.tag) && is_nontrivial(&type.die, depth + 1, steps);
+}
+
+/* "Non-trivial for the purposes of calls" in the Itanium C++ ABI. Clang says it outright. */
+static bool is_nontrivial(Dwarf_Die *class, unsigned depth, unsigned *steps)
+{
+    uint64_t convention = die_number(class, DW_AT_calling_convention, 0);
+    if (convention == DW_CC_pass_by_reference || convention == DW_CC_pass_by_value)
+        return convention == DW_CC_pass_by_reference;
+    unsigned constructors = 0, deleted = 0;
+    for (Dwarf_Die child = {0};
+         depth < TYPE_MAX_DEPTH && ++*steps < MAX_STEPS && die_next_child(class, &child);) {
+        if (dwarf_hasattr(&child, DW_AT_virtuality) && die_number(&child, DW_AT_virtuality, 0))
+            return true;
+        if (die_is_field(&child) && holds_nontrivial(&child, depth, steps))
+            return true;
+        if (dwarf_tag(&child) != DW_TAG_subprogram)
+            continue;
+        bool copies = is_copy_or_move_constructor(&child, class);
+        if ((copies || *die_name(&child) == '~') && is_written_by_user(&child))
+            return true;
+        constructors += copies;
+        deleted += copies && die_flag(&child, DW_AT_deleted);
+    }
+    return constructors && constructors == deleted;
+}
+
+bool die_is_passed_by_reference(Dwarf_Die *die)
+{
+    unsigned steps = 0;
+    return is_nontrivial(die, 0, &steps);
+}
