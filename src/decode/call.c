@@ -1,0 +1,118 @@
+#include "decode/call.h"
+
+struct variable {
+    const struct probe *probe;
+    size_t size;
+    uint8_t payload[];
+};
+
+static const struct value unknown = {.kind = VALUE_UNKNOWN};
+
+void call_keep(struct call *call)
+{
+    struct buffer *kept = &call->kept;
+    size_t stack_bytes = call->stack_size * sizeof *call->stack;
+    kept->size = 0;
+    buffer_reserve(kept, stack_bytes + call->entry_variables.size + call->entry.size);
+    buffer_add(kept, call->stack, stack_bytes);
+    buffer_add(kept, call->entry_variables.bytes, call->entry_variables.size);
+    buffer_add(kept, call->entry.bytes, call->entry.size);
+    call->stack = (const struct stack_frame *)kept->bytes;
+    call->entry_variables.bytes = (const uint8_t *)kept->bytes + stack_bytes;
+    call->entry.bytes = call->entry_variables.bytes + call->entry_variables.size;
+}
+
+void call_copy(struct call *to, const struct call *from)
+{
+    struct buffer kept = to->kept;
+    *to = *from;
+    to->kept = kept;
+    call_keep(to);
+}
+
+struct value_list call_entry_values(const struct call *call, struct arena *arena)
+{
+    const struct captured *entry = &call->entry;
+    if (UNLIKELY(!entry->prototype))
+        return (struct value_list){&unknown, 1};
+    return values_at_entry(entry->prototype, entry->bytes, entry->size, arena);
+}
+
+static struct value_list read_return(const struct captured *captured, struct arena *arena,
+                                     struct value *result)
+{
+    if (LIKELY(captured->prototype))
+        return values_at_return(captured->prototype, captured->bytes, captured->size, arena,
+                                result);
+    *result = unknown;
+    return (struct value_list){0};
+}
+
+struct value_list call_return_values(const struct call *call, struct arena *arena,
+                                     struct value *result)
+{
+    if (LIKELY(!call->is_span))
+        return read_return(&call->returned, arena, result);
+    struct value_list late = read_return(&call->postponed, arena, result);
+    if (call->returned.prototype)
+        read_return(&call->returned, arena, result);
+    else
+        *result = (struct value){.kind = VALUE_VOID};
+    return late;
+}
+
+struct value_list call_values(const struct call *call, struct arena *arena, struct value *result)
+{
+    struct value_list early = call_entry_values(call, arena), late = {0};
+    *result = unknown;
+    if (call->outcome == CALL_RETURNED)
+        late = call_return_values(call, arena, result);
+    if (!late.count)
+        return early;
+    if (!early.count)
+        return late;
+    struct value *all = arena_take(arena, (early.count + late.count) * sizeof *all);
+    memcpy(all, early.items, early.count * sizeof *all);
+    memcpy(all + early.count, late.items, late.count * sizeof *all);
+    return (struct value_list){all, early.count + late.count};
+}
+
+void variables_add(struct buffer *run, const struct probe *variable, const uint8_t *payload,
+                   size_t size)
+{
+    buffer_add(run, &(struct variable){variable, size}, sizeof(struct variable));
+    buffer_add(run, payload, size);
+    buffer_add_repeated(run, 0, align_up(size, _Alignof(struct variable)) - size);
+}
+
+static void set_named(struct named_values *values, const char *name, struct value value)
+{
+    size_t at = 0;
+    while (at < values->count && strcmp(values->items[at].name, name) != 0)
+        at++;
+    if (at == CALL_MAX_VARIABLES)
+        return;
+    values->items[at] = (struct named_value){name, value};
+    values->count = MAX(values->count, at + 1);
+}
+
+void variables_read(struct variables run, struct arena *arena, struct named_values *values)
+{
+    for (size_t at = 0; at < run.size;) {
+        const struct variable *variable = (const struct variable *)(run.bytes + at);
+        const struct prototype *prototype = variable->probe->prototype;
+        struct value_list list = {0};
+        if (prototype)
+            list = values_at_entry(prototype, variable->payload, variable->size, arena);
+        set_named(values, variable->probe->name, list.count ? list.items[0] : unknown);
+        at += sizeof *variable + align_up(variable->size, _Alignof(struct variable));
+    }
+}
+
+void call_variables(const struct call *call, struct arena *arena, struct named_values *values)
+{
+    values->count = 0;
+    variables_read(call->entry_variables, arena, values);
+    if (call->outcome == CALL_RETURNED)
+        variables_read(call->return_variables, arena, values);
+}

@@ -1,0 +1,23 @@
+/* Turns a stream of records, which is not trusted, into calls and events for a sink. */
+#pragma once
+
+#include "decode/sink.h"
+
+struct decoder;
+
+/* `catalog` must outlive the decoder. */
+struct decoder *decoder_new(struct catalog *catalog);
+
+/* Needed before the first record. The decoder frees the sink. */
+void decoder_set_sink(struct decoder *decoder, struct sink *sink);
+
+struct record_consumer *decoder_consumer(struct decoder *decoder);
+
+/* Records are missing here, so no open call can be trusted to meet its own return. */
+void decoder_break(struct decoder *decoder);
+
+/* Ends the open calls at `end_ns`, or at the last record if that is later, and then the sink. */
+void decoder_finish(struct decoder *decoder, uint64_t end_ns);
+
+/* Call decoder_finish() first, if any record has come. */
+void decoder_free(struct decoder *decoder);

@@ -1,0 +1,282 @@
+/* Open calls form a tree: each points to the call that it began inside. Nothing says when a thread
+ * jumps out of calls or changes stacks, so a call is inside the nearest one with a higher frame,
+ * and those that it passes over stay open until they return, lose their frame or grow too old. */
+#include "decode/pairing.h"
+
+enum {
+    MAX_OPEN_CALLS = 1 << 18,
+    MAX_KEPT_BYTES = 64 << 20,
+    MAX_SPARE_BYTES = 256,
+    MAX_TAIL_SEARCH = 4096,
+};
+
+static struct open_call *follow(struct call_link link)
+{
+    return (struct open_call *)call_link_follow(link);
+}
+
+static struct call_link link_to(struct open_call *open)
+{
+    return call_link_to((struct call *)open);
+}
+
+static bool is_full(const struct pairing *pairing)
+{
+    return pairing->open_count >= MAX_OPEN_CALLS || pairing->kept_bytes >= MAX_KEPT_BYTES;
+}
+
+static struct open_call *take_call(struct pairing *pairing)
+{
+    struct open_call *open = pairing->spare;
+    if (LIKELY(open))
+        pairing->spare = open->older;
+    else
+        open = NEW(struct open_call);
+    pairing->open_count++;
+    return open;
+}
+
+static inline void end_call(struct pairing *pairing, struct decoded_process *process,
+                            struct open_call *open, enum call_outcome outcome)
+{
+    struct call *call = &open->call;
+    call->outcome = outcome;
+    call->self_ns = MIN(call->self_ns, call_duration(call));
+    open_calls_remove(&process->calls, open);
+    pairing->sink->leave(pairing->sink, call);
+
+    pairing->kept_bytes -= call->kept.size;
+    call->kept.size = 0;
+    if (UNLIKELY(call->kept.capacity > MAX_SPARE_BYTES))
+        buffer_free(&call->kept);
+    call->serial = 0;
+    open->older = pairing->spare;
+    pairing->spare = open;
+    pairing->open_count--;
+}
+
+/* Takes the thread that began `open` out of it, when the call ends elsewhere. */
+static void step_out(struct pairing *pairing, const struct open_call *open)
+{
+    struct decoded_thread *thread = map_get(&pairing->threads, open->call.thread);
+    if (thread && follow(thread->innermost) == open)
+        thread->innermost = open->call.parent;
+}
+
+static void abandon(struct pairing *pairing, struct decoded_process *process,
+                    struct open_call *open)
+{
+    step_out(pairing, open);
+    end_call(pairing, process, open, CALL_UNFINISHED);
+}
+
+/* The time since the thread's last record was spent in `open` itself. */
+static void charge(struct decoded_thread *thread, struct open_call *open, uint64_t time_ns)
+{
+    if (open && time_ns > thread->last_ns) {
+        open->call.self_ns += time_ns - thread->last_ns;
+        open->call.end_ns = time_ns;
+    }
+    thread->last_ns = time_ns;
+}
+
+/* The innermost call that the thread is in whose frame is at least `frame`. */
+static struct open_call *enclosing(const struct decoded_thread *thread, uint64_t frame)
+{
+    struct open_call *open = follow(thread->innermost);
+    if (open && open->outermost_frame < frame)
+        return NULL;
+    while (open && open->frame < frame)
+        open = follow(open->call.parent);
+    return open;
+}
+
+static struct variables take_variables(struct decoded_thread *thread)
+{
+    struct variables run = {(const uint8_t *)thread->variables.bytes, thread->variables.size};
+    thread->variables.size = 0;
+    return run;
+}
+
+static void describe(struct pairing *pairing, struct decoded_thread *thread, struct call *call,
+                     const struct record *record)
+{
+    call->serial = ++pairing->last_serial;
+    call->process = thread->process->id;
+    call->thread = call->end_thread = thread->id;
+    call->inherited = false;
+    call->site = record->site;
+    call->start_ns = call->end_ns = record->time_ns;
+    call->self_ns = 0;
+    call->outcome = CALL_OPEN;
+    call->note.pointer = NULL;
+    call->caller =
+        pairing->sink->needs_callers ? map_get(&thread->process->locations, record->site) : NULL;
+    call->stack = thread->stack.items;
+    call->stack_size = thread->stack.count;
+    thread->stack.count = 0;
+    call->entry_variables = take_variables(thread);
+    call->entry =
+        (struct captured){call->probe->prototype, record->payload, record_payload_size(record)};
+}
+
+static void announce(struct pairing *pairing, struct call *call)
+{
+    sink_enter(pairing->sink, call);
+    if (!pairing->sink->needs_arguments)
+        call->entry.size = 0;
+    if (call->entry.size | call->stack_size | call->entry_variables.size) {
+        call_keep(call);
+        pairing->kept_bytes += call->kept.size;
+    }
+}
+
+static void make_room(struct pairing *pairing, struct decoded_thread *thread, bool is_syscall)
+{
+    struct decoded_process *process = thread->process;
+    if (is_syscall && follow(thread->syscall))
+        abandon(pairing, process, follow(thread->syscall));
+    while (UNLIKELY(is_full(pairing)) && process->calls.oldest)
+        abandon(pairing, process, process->calls.oldest);
+}
+
+void pairing_call(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
+                  const struct record *record)
+{
+    struct decoded_process *process = thread->process;
+    bool is_syscall = probe->definition.kind == PROBE_SYSCALL;
+    bool is_instant = probe->definition.kind == PROBE_USDT;
+    bool returns = !is_instant && !(record->flags & RECORD_NO_RETURN);
+    bool has_frame = returns && !is_syscall;
+    bool takes_frame = has_frame && !(record->flags & RECORD_TAIL_CALL);
+
+    make_room(pairing, thread, is_syscall);
+    struct open_call *parent = enclosing(thread, record->frame + takes_frame);
+    thread->innermost = link_to(parent);
+    charge(thread, parent, record->time_ns);
+
+    struct open_call **place = has_frame ? open_calls_place(&process->calls, record->frame) : NULL;
+    while (takes_frame && UNLIKELY(*place) && (*place)->frame == record->frame)
+        abandon(pairing, process, *place);
+    if (has_frame && UNLIKELY(*place))
+        place = open_calls_place(&process->calls, record->frame);
+
+    parent = follow(thread->innermost);
+    struct open_call *open = take_call(pairing);
+    open->probe_id = record->probe;
+    open->frame = record->frame;
+    open->outermost_frame = parent ? parent->outermost_frame : record->frame;
+    open->call.probe = probe;
+    open->call.parent = thread->innermost;
+    open->call.depth = parent ? parent->call.depth + 1 : 0;
+    describe(pairing, thread, &open->call, record);
+    open_calls_add(&process->calls, open, place);
+    announce(pairing, &open->call);
+
+    if (LIKELY(returns))
+        *(is_syscall ? &thread->syscall : &thread->innermost) = link_to(open);
+    else
+        end_call(pairing, process, open, is_instant ? CALL_INSTANT : CALL_NO_RETURN);
+}
+
+static struct open_call *find_returning(struct decoded_thread *thread, const struct record *record)
+{
+    struct open_call *open = follow(thread->syscall);
+    if (open && open->probe_id == record->probe)
+        return open;
+    open = *open_calls_place(&thread->process->calls, record->frame);
+    for (int left = MAX_TAIL_SEARCH; open && left; open = open->same_frame, left--)
+        if (open->probe_id == record->probe)
+            return open;
+    return NULL;
+}
+
+void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
+                    const struct record *record)
+{
+    struct variables variables = take_variables(thread);
+    struct open_call *open = find_returning(thread, record);
+    if (UNLIKELY(!open))
+        return;
+    struct call *call = &open->call;
+    charge(thread, open, record->time_ns);
+    if (LIKELY(call->thread == thread->id))
+        thread->innermost = call->parent;
+    else
+        step_out(pairing, open);
+
+    call->end_thread = thread->id;
+    call->end_ns = record->time_ns;
+    call->failed = record->flags & RECORD_FAILED;
+    call->error_number = record->code;
+    call->return_variables = variables;
+    call->returned =
+        (struct captured){call->probe->prototype, record->payload, record_payload_size(record)};
+    end_call(pairing, thread->process, open, CALL_RETURNED);
+}
+
+static struct call_link link_to_copy(struct call_link link)
+{
+    struct open_call *original = follow(link);
+    return link_to(original ? original->copy : NULL);
+}
+
+void pairing_inherit(struct pairing *pairing, struct decoded_thread *child,
+                     struct decoded_thread *parent)
+{
+    struct open_calls *calls = &child->process->calls;
+    for (struct open_call *open = parent->process->calls.oldest; open; open = open->newer) {
+        open->copy = NULL;
+        if (open->call.thread != parent->id || !open->link || is_full(pairing))
+            continue;
+        struct open_call *copy = open->copy = take_call(pairing);
+        struct call *call = &copy->call;
+        call_copy(call, &open->call);
+        pairing->kept_bytes += call->kept.size;
+        call->serial = ++pairing->last_serial;
+        call->process = child->process->id;
+        call->thread = call->end_thread = child->id;
+        call->inherited = true;
+        call->self_ns = 0;
+        call->parent = link_to_copy(open->call.parent);
+        copy->probe_id = open->probe_id;
+        copy->frame = open->frame;
+        copy->outermost_frame = open->outermost_frame;
+        open_calls_add(calls, copy, open_calls_place(calls, copy->frame));
+    }
+    child->innermost = link_to_copy(parent->innermost);
+}
+
+void pairing_stop_thread(struct pairing *pairing, struct decoded_thread *thread,
+                         enum call_outcome outcome, uint64_t time_ns)
+{
+    struct open_call *syscall = follow(thread->syscall), *open = follow(thread->innermost);
+    charge(thread, syscall ? syscall : open, time_ns);
+    for (; open; open = follow(open->call.parent))
+        open->call.end_ns = time_ns;
+    thread->innermost = link_to(NULL);
+    if (syscall)
+        end_call(pairing, thread->process, syscall, outcome);
+}
+
+void pairing_stop_process(struct pairing *pairing, struct decoded_process *process,
+                          const struct call *spared, enum call_outcome outcome, uint64_t time_ns)
+{
+    VECTOR_EACH (thread, &process->threads)
+        pairing_stop_thread(pairing, *thread, outcome, time_ns);
+    for (struct open_call *open = process->calls.newest, *older; open; open = older) {
+        older = open->older;
+        if (&open->call != spared)
+            end_call(pairing, process, open, outcome);
+    }
+}
+
+void pairing_free(struct pairing *pairing)
+{
+    for (struct open_call *open = pairing->spare, *next; open; open = next) {
+        next = open->older;
+        buffer_free(&open->call.kept);
+        free(open);
+    }
+    map_free(&pairing->threads);
+}

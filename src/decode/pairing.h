@@ -1,0 +1,54 @@
+/* Pairs calls with returns, and follows how they nest. Private to the decoder. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "decode/open_calls.h"
+#include "decode/sink.h"
+
+struct decoded_process {
+    uint32_t id;
+    struct open_calls calls;
+    struct map locations; /* by address */
+    VECTOR(struct decoded_thread *) threads;
+};
+
+struct decoded_thread {
+    uint32_t id;
+    struct decoded_process *process;
+    size_t position; /* among the process's threads */
+    struct call_link innermost, syscall;
+    uint64_t last_ns; /* of its last call or return */
+
+    /* For its next call or return. */
+    VECTOR(struct stack_frame) stack;
+    struct buffer variables;
+};
+
+/* All zeroes, with a sink, is ready for use. */
+struct pairing {
+    struct sink *sink;
+    struct map threads;      /* by id */
+    struct open_call *spare; /* never freed before the end, so that a stale link can be told */
+    uint64_t last_serial;
+    size_t open_count, kept_bytes;
+};
+
+void pairing_call(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
+                  const struct record *record);
+void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
+                    const struct record *record);
+
+void pairing_inherit(struct pairing *pairing, struct decoded_thread *child,
+                     struct decoded_thread *parent);
+
+/* Ends the thread's system call, and notes that the calls it is inside lasted until now. They
+ * stay open, since a fiber may go on elsewhere. */
+void pairing_stop_thread(struct pairing *pairing, struct decoded_thread *thread,
+                         enum call_outcome outcome, uint64_t time_ns);
+
+/* Ends all calls of a process, innermost first, but for `spared`. */
+void pairing_stop_process(struct pairing *pairing, struct decoded_process *process,
+                          const struct call *spared, enum call_outcome outcome, uint64_t time_ns);
+
+void pairing_free(struct pairing *pairing);
