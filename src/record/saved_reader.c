@@ -1,0 +1,277 @@
+#include "record/saved.h"
+#include "record/saved_layout.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum {
+    READ_SIZE = 64 << 10,
+    SHORT_PAYLOAD = 64,
+    SLACK = 128, /* after a stream, so that its bounds are checked once for a record */
+};
+
+struct saved_reader {
+    int fd;
+    ZSTD_DCtx *decompressor;
+    struct buffer input;
+    size_t at;       /* in `input` */
+    uint64_t offset; /* of `input` in the file */
+    struct buffer streams[SAVED_STREAMS], record;
+
+    uint64_t duration_ns, limit_ns, end_ns;
+    bool has_started, has_ended, is_cut;
+    int failure;
+    uint64_t damaged_bytes, first_damage;
+};
+
+/* The state of decoding one block. */
+struct block_walk {
+    const uint8_t *at[SAVED_STREAMS], *end[SAVED_STREAMS];
+    uint64_t last_frame, last_site;
+    uint8_t shapes[SAVED_SHAPES + 1][sizeof(struct record)]
+        __attribute__((aligned(RECORD_ALIGNMENT)));
+};
+
+/* The next `size` bytes, or NULL if the file has fewer. */
+static const uint8_t *peek(struct saved_reader *reader, size_t size)
+{
+    struct buffer *input = &reader->input;
+    if (input->size - reader->at < size && reader->at) {
+        input->size -= reader->at;
+        memmove(input->bytes, input->bytes + reader->at, input->size);
+        reader->offset += reader->at;
+        reader->at = 0;
+    }
+    while (input->size - reader->at < size) {
+        ssize_t count = read(reader->fd, buffer_reserve(input, READ_SIZE), READ_SIZE);
+        if (count <= 0) {
+            reader->failure = count ? errno : 0;
+            return NULL;
+        }
+        input->size += (size_t)count;
+    }
+    return (const uint8_t *)input->bytes + reader->at;
+}
+
+static struct error *read_header(struct saved_reader *reader)
+{
+    struct saved_header header = {0};
+    const uint8_t *bytes = peek(reader, sizeof header);
+    if (reader->failure)
+        return error_new("%s", strerror(reader->failure));
+    if (!reader->input.size)
+        return error_new("it is empty");
+    if (bytes)
+        memcpy(&header, bytes, sizeof header);
+    if (memcmp(header.magic, SAVED_MAGIC, sizeof header.magic) != 0)
+        return error_new("it is not a saved trace, which --save writes and -o does not");
+    if (header.version != SAVED_VERSION)
+        return error_new("it has format %" PRIu32 ", and this ltrace reads format %d; use the "
+                         "release that wrote it, or a later one",
+                         header.version, SAVED_VERSION);
+    reader->at = sizeof header;
+    return NULL;
+}
+
+struct error *saved_reader_open(int fd, uint64_t duration_ns, struct saved_reader **opened)
+{
+    struct saved_reader *reader = NEW(struct saved_reader);
+    reader->fd = fd;
+    reader->duration_ns = duration_ns;
+    reader->limit_ns = UINT64_MAX;
+    reader->decompressor = ZSTD_createDCtx();
+    struct error *error = reader->decompressor ? read_header(reader) : error_new("out of memory");
+    *opened = error ? NULL : reader;
+    if (error)
+        saved_reader_free(reader);
+    return error;
+}
+
+static bool is_sound(const struct saved_block *block)
+{
+    for (enum saved_stream which = 0; which < SAVED_STREAMS; which++)
+        if (block->streams[which].size > SAVED_MAX_STREAM ||
+            block->streams[which].stored_size > block->streams[which].size)
+            return false;
+    return !memcmp(block->marker, SAVED_MARKER, sizeof block->marker) &&
+           block->header_checksum == saved_header_checksum(block);
+}
+
+static bool unpack(struct saved_reader *reader, const struct saved_block *block,
+                   const uint8_t *body, struct block_walk *walk)
+{
+    for (enum saved_stream which = 0; which < SAVED_STREAMS; which++) {
+        size_t size = block->streams[which].size, stored = block->streams[which].stored_size;
+        uint8_t *bytes = (uint8_t *)buffer_reserve(&reader->streams[which], size + SLACK);
+        if (stored == size)
+            memcpy(bytes, body, size);
+        else if (ZSTD_decompressDCtx(reader->decompressor, bytes, size, body, stored) != size)
+            return false;
+        memset(bytes + size, 0, SLACK);
+        walk->at[which] = bytes;
+        walk->end[which] = bytes + size;
+        body += stored;
+    }
+    return true;
+}
+
+static inline uint64_t take_varint(const uint8_t **at)
+{
+    uint64_t value = *(*at)++;
+    if (LIKELY(value < 0x80))
+        return value;
+    value &= 0x7f;
+    for (unsigned shift = 7; shift < 64; shift += 7) {
+        uint64_t byte = *(*at)++;
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return value;
+}
+
+/* Returns where the number of its slot is. */
+static const uint8_t *take_shape(struct block_walk *walk, const uint8_t *at)
+{
+    struct record shape = {.kind = at[0], .flags = at[1]};
+    at += 2;
+    shape.code = (uint16_t)take_varint(&at);
+    shape.thread = (uint32_t)take_varint(&at);
+    shape.probe = (uint32_t)take_varint(&at);
+    shape.frame = walk->last_frame += zigzag_decode(take_varint(&at));
+    shape.site = walk->last_site += zigzag_decode(take_varint(&at));
+    memcpy(walk->shapes[*at], &shape, sizeof shape);
+    return at;
+}
+
+static void start_clock(struct saved_reader *reader, const struct saved_block *block,
+                        const uint8_t *times)
+{
+    uint64_t first_ns = block->time_ns + zigzag_decode(take_varint(&times));
+    if (!reader->has_started && reader->duration_ns)
+        reader->limit_ns = first_ns + MIN(reader->duration_ns, UINT64_MAX - first_ns);
+    reader->has_started = true;
+}
+
+static bool deliver(struct saved_reader *reader, const struct saved_block *block,
+                    struct block_walk *walk, struct record_consumer *consumer)
+{
+    const uint8_t *heads = walk->at[SAVED_HEADS], *times = walk->at[SAVED_TIMES];
+    const uint8_t *payloads = walk->at[SAVED_PAYLOADS];
+    size_t room = MIN(block->streams[SAVED_PAYLOADS].size, RECORD_MAX_SIZE - sizeof(struct record));
+    struct record *record = (struct record *)buffer_reserve(&reader->record, room + SLACK);
+    start_clock(reader, block, times);
+    uint64_t time_ns = block->time_ns, limit_ns = reader->limit_ns;
+
+    for (uint32_t left = block->record_count; left && !consumer->satisfied; left--) {
+        if (UNLIKELY(*heads == SAVED_NEW_SHAPE))
+            heads = take_shape(walk, heads + 1);
+        memcpy(record, walk->shapes[*heads++], sizeof *record);
+        uint64_t size = take_varint(&heads);
+        time_ns += zigzag_decode(take_varint(&times));
+        if (UNLIKELY(heads > walk->end[SAVED_HEADS] || times > walk->end[SAVED_TIMES] ||
+                     size > room || payloads + size > walk->end[SAVED_PAYLOADS]))
+            return false;
+        if (UNLIKELY(time_ns > limit_ns)) {
+            reader->has_ended = true;
+            reader->end_ns = limit_ns;
+            break;
+        }
+        record->size = (uint32_t)(sizeof *record + size);
+        record->time_ns = time_ns;
+        if (LIKELY(size <= SHORT_PAYLOAD))
+            memcpy(record->payload, payloads, SHORT_PAYLOAD);
+        else
+            memcpy(record->payload, payloads, size);
+        payloads += size;
+        consumer->consume(consumer, record);
+    }
+    return true;
+}
+
+static enum saved_step skip_damage(struct saved_reader *reader, size_t size)
+{
+    if (!reader->damaged_bytes)
+        reader->first_damage = reader->offset + reader->at;
+    reader->damaged_bytes += size;
+    reader->at += size;
+    return SAVED_GAP;
+}
+
+static enum saved_step skip_to_marker(struct saved_reader *reader)
+{
+    const char *start = reader->input.bytes + reader->at;
+    size_t left = reader->input.size - reader->at;
+    const char *next = memchr(start + 1, SAVED_MARKER[0], left - 1);
+    return skip_damage(reader, next ? (size_t)(next - start) : left);
+}
+
+static enum saved_step end_early(struct saved_reader *reader)
+{
+    reader->has_ended = reader->is_cut = true;
+    return SAVED_END;
+}
+
+enum saved_step saved_reader_step(struct saved_reader *reader, struct record_consumer *consumer)
+{
+    if (reader->has_ended || consumer->satisfied)
+        return SAVED_END;
+    struct saved_block block;
+    const uint8_t *bytes = peek(reader, sizeof block);
+    if (!bytes)
+        return end_early(reader);
+    memcpy(&block, bytes, sizeof block);
+    if (!is_sound(&block))
+        return skip_to_marker(reader);
+    if (!block.record_count) {
+        reader->has_ended = true;
+        reader->end_ns = MIN(block.time_ns, reader->limit_ns);
+        return SAVED_END;
+    }
+
+    size_t size = sizeof block;
+    for (enum saved_stream which = 0; which < SAVED_STREAMS; which++)
+        size += block.streams[which].stored_size;
+    bytes = peek(reader, size);
+    if (!bytes)
+        return end_early(reader);
+    struct block_walk walk = {0};
+    const uint8_t *body = bytes + sizeof block;
+    if (crc32_z(0, body, size - sizeof block) != block.body_checksum ||
+        !unpack(reader, &block, body, &walk) || !deliver(reader, &block, &walk, consumer))
+        return skip_damage(reader, size);
+    reader->at += size;
+    return SAVED_MORE;
+}
+
+uint64_t saved_reader_end_ns(const struct saved_reader *reader)
+{
+    return reader->end_ns;
+}
+
+struct error *saved_reader_verdict(const struct saved_reader *reader)
+{
+    if (reader->failure)
+        return error_from_errno(reader->failure, "only a part could be read");
+    if (reader->damaged_bytes)
+        return error_new("it is damaged from byte %" PRIu64 ": the calls in %" PRIu64
+                         " bytes are missing, and the rest is shown",
+                         reader->first_damage, reader->damaged_bytes);
+    if (reader->is_cut)
+        return error_new("it is cut short, or still being written: its first %" PRIu64
+                         " bytes are shown",
+                         reader->offset + reader->at);
+    return NULL;
+}
+
+void saved_reader_free(struct saved_reader *reader)
+{
+    for (enum saved_stream which = 0; which < SAVED_STREAMS; which++)
+        buffer_free(&reader->streams[which]);
+    buffer_free(&reader->input);
+    buffer_free(&reader->record);
+    ZSTD_freeDCtx(reader->decompressor);
+    free(reader);
+}
