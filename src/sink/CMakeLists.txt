@@ -1,0 +1,1 @@
+ltrace_module(sink USES decode LIBRARIES ${LIBZ})

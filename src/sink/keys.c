@@ -1,0 +1,138 @@
+#include "sink/keys.h"
+
+#include "sink/json_value.h"
+#include "sink/words.h"
+
+enum { MAX_KEYS = 16, MAX_NESTED_CALLERS = 64 };
+
+static const char *const key_names[] = {
+    [KEY_RESULT] = "result", [KEY_CALLER] = "caller", [KEY_STACK] = "stack",
+    [KEY_MODULE] = "module", [KEY_THREAD] = "thread",
+};
+
+struct error *keys_add(key_list *keys, const char *name)
+{
+    struct key key = {.kind = KEY_VARIABLE, .name = name};
+    if (keys->count == MAX_KEYS)
+        return error_new("there can be at most %d keys", MAX_KEYS);
+    VECTOR_EACH (earlier, keys)
+        if (!strcmp(earlier->name, name))
+            return NULL;
+    for (size_t kind = KEY_RESULT; kind < COUNT_OF(key_names); kind++)
+        if (!strcmp(name, key_names[kind]))
+            key.kind = (enum key_kind)kind;
+    if (!strncmp(name, "arg", 3) && name[3] && !name[3 + strspn(name + 3, "0123456789")]) {
+        key.kind = KEY_ARGUMENT;
+        key.argument = strtoul(name + 3, NULL, 10);
+        if (!key.argument--)
+            return error_new("arguments count from arg1; the result is 'result'");
+    }
+    VECTOR_PUSH(keys, key);
+    return NULL;
+}
+
+const struct key *keys_find(const key_list *keys, enum key_kind kind)
+{
+    VECTOR_EACH (key, keys)
+        if (key->kind == kind)
+            return key;
+    return NULL;
+}
+
+static void add_separator(struct buffer *out)
+{
+    if (out->size)
+        buffer_add_text(out, " < ");
+}
+
+static void add_stack(const struct display *display, const struct call *call, struct buffer *out)
+{
+    for (size_t i = 0; i < display_stack_size(display, call); i++) {
+        for (size_t inlined = 0; inlined < frame_function_count(&call->stack[i]); inlined++) {
+            add_separator(out);
+            words_add_function(out, &call->stack[i], inlined);
+        }
+    }
+    const struct call *outer = call->stack_size ? NULL : call_link_follow(call->parent);
+    for (int left = MAX_NESTED_CALLERS; outer && left; left--) {
+        add_separator(out);
+        words_add_name(out, outer->probe->name);
+        outer = call_link_follow(outer->parent);
+    }
+}
+
+static void add_word(struct key_writer *writer, const struct key *key, const struct call *call,
+                     struct buffer *out)
+{
+    struct buffer *word = &writer->word;
+    word->size = 0;
+    if (key->kind == KEY_THREAD) {
+        buffer_add_unsigned(out, call->thread);
+        return;
+    }
+    if (key->kind == KEY_MODULE)
+        words_add_name(word, call->probe->definition.module);
+    else if (key->kind == KEY_CALLER)
+        words_add_function(word, &(struct stack_frame){call->site, call->caller}, 0);
+    else if (key->kind == KEY_STACK)
+        add_stack(writer->display, call, word);
+
+    if (!word->size)
+        buffer_add_text(out, writer->json ? "null" : "-");
+    else if (writer->json)
+        json_add_string(out, buffer_text(word));
+    else
+        buffer_add(out, word->bytes, word->size);
+}
+
+static const struct value *find_variable(struct key_writer *writer, struct key *key,
+                                         const struct call *call, struct value *value)
+{
+    struct named_values values;
+    call_variables(call, &writer->arena, &values);
+    for (size_t i = 0; i < values.count; i++) {
+        if (!strcmp(values.items[i].name, key->name)) {
+            key->was_seen = true;
+            *value = values.items[i].value;
+            return value;
+        }
+    }
+    return NULL;
+}
+
+void key_writer_add(struct key_writer *writer, const struct call *call, struct buffer *out)
+{
+    const struct render_limits *limits = &writer->display->limits;
+    struct value result = {.kind = VALUE_UNKNOWN}, variable;
+    struct value_list arguments = {0};
+    if (keys_find(writer->keys, KEY_ARGUMENT) || keys_find(writer->keys, KEY_RESULT))
+        arguments = call_values(call, &writer->arena, &result);
+
+    VECTOR_EACH (key, writer->keys) {
+        const struct value *value = NULL;
+        if (key->kind == KEY_ARGUMENT && key->argument < arguments.count)
+            value = &arguments.items[key->argument];
+        else if (key->kind == KEY_RESULT)
+            value = &result;
+        else if (key->kind == KEY_VARIABLE)
+            value = find_variable(writer, key, call, &variable);
+
+        if (writer->json)
+            json_add_key(out, key->name, key == writer->keys->items);
+        else
+            buffer_add_char(out, ' ');
+        if (!value)
+            add_word(writer, key, call, out);
+        else if (writer->json)
+            json_add_value(out, value, limits);
+        else
+            words_add_result(out, value, limits);
+    }
+    arena_reset(&writer->arena);
+}
+
+void key_writer_free(struct key_writer *writer)
+{
+    arena_free(&writer->arena);
+    buffer_free(&writer->word);
+}

@@ -1,0 +1,63 @@
+#include "sink/summary.h"
+
+#include "sink/table.h"
+
+static struct summary_sink *summary_of(struct sink *sink)
+{
+    return CONTAINER_OF(sink, struct summary_sink, sink);
+}
+
+static void leave(struct sink *sink, struct call *call)
+{
+    tally_add_call(&summary_of(sink)->tally, call);
+}
+
+static void event(struct sink *sink, const struct event *event)
+{
+    tally_add_event(&summary_of(sink)->tally, event);
+}
+
+static void finish(struct sink *sink, uint64_t end_ns)
+{
+    (void)end_ns;
+    struct summary_sink *summary = summary_of(sink);
+    const struct summary_options *options = summary->options;
+    struct buffer *out = &summary->display->output->buffer;
+    tally_sort(&summary->tally, options->sort);
+    if (options->json) {
+        table_write_json(&summary->tally, options, out);
+        return;
+    }
+    table_write(&summary->tally, options->stats, SIZE_MAX, out);
+    if (options->histogram)
+        table_write_histograms(&summary->tally, out);
+}
+
+static void release(struct sink *sink)
+{
+    tally_free(&summary_of(sink)->tally);
+    free(summary_of(sink));
+}
+
+void summary_sink_init(struct summary_sink *summary, const struct display *display,
+                       struct summary_options *options)
+{
+    summary->sink = (struct sink){
+        .leave = leave,
+        .event = event,
+        .finish = finish,
+        .free = release,
+        .needs_arguments = keys_find(&options->keys, KEY_ARGUMENT),
+        .needs_callers = keys_find(&options->keys, KEY_CALLER),
+    };
+    summary->options = options;
+    summary->display = display;
+    tally_init(&summary->tally, options, display);
+}
+
+struct sink *summary_sink_new(const struct display *display, struct summary_options *options)
+{
+    struct summary_sink *summary = NEW(struct summary_sink);
+    summary_sink_init(summary, display, options);
+    return &summary->sink;
+}

@@ -1,0 +1,18 @@
+/* The table of -c. */
+#pragma once
+
+#include "sink/tally.h"
+
+struct summary_sink {
+    struct sink sink;
+    struct tally tally;
+    struct summary_options *options;
+    const struct display *display;
+};
+
+/* `options` must outlive the sink. */
+struct sink *summary_sink_new(const struct display *display, struct summary_options *options);
+
+/* For a sink that begins with a summary's, in a block from malloc. */
+void summary_sink_init(struct summary_sink *summary, const struct display *display,
+                       struct summary_options *options);

@@ -1,0 +1,170 @@
+#include "sink/tally.h"
+
+const char *column_name(enum column column)
+{
+    static const char *const names[COLUMN_COUNT] = {"time",     "average", "calls", "name", "self",
+                                                    "failures", "min",     "p50",   "p99",  "max"};
+    return names[column];
+}
+
+void tally_init(struct tally *tally, struct summary_options *options, const struct display *display)
+{
+    *tally = (struct tally){
+        .wants_latency = options->stats || options->histogram,
+        .key_writer = {.keys = &options->keys, .display = display, .json = options->json},
+    };
+}
+
+/* A row's identity is a byte for its kind, its name, a NUL and its keys. */
+static void begin_identity(struct tally *tally, const char *name, bool is_syscall)
+{
+    tally->identity.size = 0;
+    buffer_add_char(&tally->identity, (char)is_syscall);
+    buffer_add(&tally->identity, name, strlen(name) + 1);
+}
+
+static struct row *find_row(struct tally *tally)
+{
+    return name_map_get(&tally->by_identity, tally->identity.bytes, tally->identity.size);
+}
+
+static struct row *add_row(struct tally *tally)
+{
+    size_t size = tally->identity.size;
+    const char *identity = arena_copy(&tally->arena, buffer_text(&tally->identity), size + 1);
+    struct row *row = ARENA_NEW(&tally->arena, struct row);
+    row->is_syscall = identity[0];
+    row->name = identity + 1;
+    row->keys = row->name + strlen(row->name) + 1;
+    name_map_put(&tally->by_identity, identity, size, row);
+    VECTOR_PUSH(&tally->rows, row);
+    return row;
+}
+
+static inline struct row *plain_row(struct tally *tally, const struct probe *probe)
+{
+    void **slot = by_probe_slot(&tally->plain_rows, probe);
+    if (UNLIKELY(!*slot)) {
+        begin_identity(tally, probe->name, probe->definition.kind == PROBE_SYSCALL);
+        struct row *row = find_row(tally);
+        *slot = row ? row : add_row(tally);
+    }
+    return *slot;
+}
+
+static struct row *keyed_row(struct tally *tally, const struct call *call)
+{
+    begin_identity(tally, call->probe->name, call->probe->definition.kind == PROBE_SYSCALL);
+    key_writer_add(&tally->key_writer, call, &tally->identity);
+    struct row *row = find_row(tally);
+    if (row)
+        return row;
+    if (tally->key_count < TALLY_MAX_KEYS && tally->key_bytes < TALLY_MAX_KEY_BYTES) {
+        tally->key_count++;
+        tally->key_bytes += tally->identity.size;
+        return add_row(tally);
+    }
+    if (!tally->rest) {
+        tally->rest = ARENA_NEW(&tally->arena, struct row);
+        tally->rest->keys = "";
+        VECTOR_PUSH(&tally->rows, tally->rest);
+    }
+    return tally->rest;
+}
+
+void tally_add_call(struct tally *tally, const struct call *call)
+{
+    if (UNLIKELY(call->inherited)) /* the parent's call is counted */
+        return;
+    struct row *row =
+        tally->key_writer.keys->count ? keyed_row(tally, call) : plain_row(tally, call->probe);
+    row->calls++;
+    if (UNLIKELY(call->outcome != CALL_RETURNED))
+        return;
+    row->time_ns += call_duration(call);
+    row->self_ns += call->self_ns;
+    row->failures += call->failed;
+    if (tally->wants_latency)
+        latency_add(&row->latency, call_duration(call));
+}
+
+void tally_add_event(struct tally *tally, const struct event *event)
+{
+    if (event->kind == EVENT_LOSS)
+        tally->lost += event->count;
+    if (event->kind == EVENT_TOTALS && event->count) {
+        struct row *row = plain_row(tally, event->probe);
+        row->calls += event->count;
+        row->time_ns += event->duration_ns;
+    }
+}
+
+uint64_t row_figure(const struct row *row, enum column column)
+{
+    switch (column) {
+    case COLUMN_TIME:
+        return row->time_ns;
+    case COLUMN_AVERAGE:
+        return row->calls ? row->time_ns / row->calls : 0;
+    case COLUMN_CALLS:
+        return row->calls;
+    case COLUMN_SELF:
+        return row->self_ns;
+    case COLUMN_FAILURES:
+        return row->failures;
+    case COLUMN_MIN:
+        return row->latency.min_ns;
+    case COLUMN_P50:
+        return latency_percentile(&row->latency, 50);
+    case COLUMN_P99:
+        return latency_percentile(&row->latency, 99);
+    case COLUMN_MAX:
+        return row->latency.max_ns;
+    default:
+        return 0;
+    }
+}
+
+static int compare_rows(const void *left, const void *right, void *by_name)
+{
+    const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+    if (a->rank != b->rank)
+        return a->rank > b->rank ? -1 : 1;
+    if (!*(bool *)by_name && a->calls != b->calls)
+        return a->calls > b->calls ? -1 : 1;
+    if (!a->name || !b->name)
+        return !a->name - !b->name;
+    int order = strcmp(a->name, b->name);
+    order = order ? order : a->is_syscall - b->is_syscall;
+    return order ? order : strverscmp(a->keys, b->keys);
+}
+
+void tally_sort(struct tally *tally, enum column column)
+{
+    VECTOR_EACH (row, &tally->rows)
+        (*row)->rank = row_figure(*row, column);
+    if (tally->rows.count)
+        qsort_r(tally->rows.items, tally->rows.count, sizeof *tally->rows.items, compare_rows,
+                &(bool){column == COLUMN_NAME});
+}
+
+bool tally_is_ambiguous(struct tally *tally, const struct row *row)
+{
+    if (!row->is_syscall)
+        return false;
+    begin_identity(tally, row->name, false);
+    buffer_add_text(&tally->identity, row->keys);
+    return find_row(tally);
+}
+
+void tally_free(struct tally *tally)
+{
+    VECTOR_EACH (row, &tally->rows)
+        latency_free(&(*row)->latency);
+    VECTOR_FREE(&tally->rows);
+    VECTOR_FREE(&tally->plain_rows);
+    key_writer_free(&tally->key_writer);
+    name_map_free(&tally->by_identity);
+    buffer_free(&tally->identity);
+    arena_free(&tally->arena);
+}

@@ -1,0 +1,92 @@
+#include "sink/words.h"
+
+void words_add_name(struct buffer *out, const char *name)
+{
+    static const char escaped[] = "\a\b\t\n\v\f\r\\", letters[] = "abtnvfr\\";
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+        if (*at >= ' ' && *at <= '~' && *at != '\\') {
+            buffer_add_char(out, (char)*at);
+            continue;
+        }
+        const char *special = strchr(escaped, *at);
+        char octal[] = {'0' + (*at >> 6), '0' + (*at >> 3 & 7), '0' + (*at & 7)};
+        buffer_add_char(out, '\\');
+        buffer_add(out, special ? &letters[special - escaped] : octal, special ? 1 : sizeof octal);
+    }
+}
+
+void words_add_fraction(struct buffer *out, uint64_t ns)
+{
+    uint32_t us = (uint32_t)(ns % NS_PER_SECOND) / NS_PER_US;
+    /* All six digits at once, in the lanes of one word: three pairs, then tens and units. */
+    uint64_t pairs = us / 10000 | (uint64_t)(us / 100 % 100) << 16 | (uint64_t)(us % 100) << 32;
+    uint64_t tens = (pairs * 103 >> 10) & 0x000f000f000fU;
+    uint64_t text = (tens | (pairs - tens * 10) << 8 | 0x303030303030U) << 8 | '.';
+    memcpy(buffer_reserve(out, sizeof text), &text, sizeof text);
+    out->size += 7;
+}
+
+void words_add_seconds(struct buffer *out, uint64_t ns, size_t width)
+{
+    if (LIKELY(ns < NS_PER_SECOND && width <= 1))
+        buffer_add_char(out, '0');
+    else
+        buffer_add_padded(out, ns / NS_PER_SECOND, width, ' ');
+    words_add_fraction(out, ns);
+}
+
+void words_add_duration(struct buffer *out, uint64_t ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double amount = (double)ns;
+    size_t unit = 0;
+    for (; amount >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        amount /= 1000;
+    int decimals = !unit || amount >= 99.95 ? 0 : amount >= 9.995 ? 1 : 2;
+    buffer_add_format(out, "%.*f%s", decimals, amount, units[unit]);
+}
+
+void words_add_error(struct buffer *out, int number)
+{
+    const char *name = errno_name(number);
+    if (!name) {
+        buffer_add_text(out, "(errno ");
+        buffer_add_signed(out, number);
+    } else {
+        buffer_add_text(out, name);
+        buffer_add_text(out, " (");
+        buffer_add_text(out, errno_description(number));
+    }
+    buffer_add_char(out, ')');
+}
+
+void words_add_function(struct buffer *out, const struct stack_frame *frame, size_t inlined)
+{
+    const struct location *location = frame->location;
+    if (location && *location->positions[inlined].function) {
+        words_add_name(out, location->positions[inlined].function);
+    } else if (location && *location->module) {
+        words_add_name(out, location->module);
+        buffer_add_text(out, "+0x");
+        buffer_add_hex(out, location->offset);
+    } else if (frame->address) {
+        buffer_add_text(out, "0x");
+        buffer_add_hex(out, frame->address);
+    } else {
+        buffer_add_text(out, "[...]");
+    }
+}
+
+void words_add_variables(struct buffer *out, const struct call *call, struct arena *arena,
+                         const struct render_limits *limits)
+{
+    struct named_values values;
+    call_variables(call, arena, &values);
+    for (size_t i = 0; i < values.count; i++) {
+        buffer_add_text(out, i ? ", " : " [");
+        words_add_name(out, values.items[i].name);
+        buffer_add_char(out, '=');
+        render_value(&values.items[i].value, limits, out);
+    }
+    buffer_add_text(out, values.count ? "]" : "");
+}

@@ -1,0 +1,53 @@
+/* The pieces of text that the formats share. All that they add is printable. */
+#pragma once
+
+#include "base/clock.h"
+#include "decode/call.h"
+#include "decode/render.h"
+
+/* With the escapes of a string, but no quotes. */
+void words_add_name(struct buffer *out, const char *name);
+
+/* Seconds, padded to `width`, a point and six digits. */
+void words_add_seconds(struct buffer *out, uint64_t ns, size_t width);
+
+/* A point and the six digits of the microseconds within the second. */
+void words_add_fraction(struct buffer *out, uint64_t ns);
+
+/* Three digits or so and a unit: "12.5ms". */
+void words_add_duration(struct buffer *out, uint64_t ns);
+
+/* "ENOENT (No such file or directory)" */
+void words_add_error(struct buffer *out, int number);
+
+/* The function at `inlined` levels from the innermost; else "module+0x12", else the address. */
+void words_add_function(struct buffer *out, const struct stack_frame *frame, size_t inlined);
+
+/* " [name=value, name=value]", or nothing. */
+void words_add_variables(struct buffer *out, const struct call *call, struct arena *arena,
+                         const struct render_limits *limits);
+
+/* Each value, after a comma unless it is the first of its call. */
+static inline void words_add_values(struct buffer *out, struct value_list values, bool is_first,
+                                    const struct render_limits *limits)
+{
+    for (size_t i = 0; i < values.count; i++) {
+        if (i || !is_first)
+            buffer_add(out, ", ", 2);
+        render_value(&values.items[i], limits, out);
+    }
+}
+
+static inline void words_add_result(struct buffer *out, const struct value *result,
+                                    const struct render_limits *limits)
+{
+    if (result->kind == VALUE_VOID)
+        buffer_add_text(out, "<void>");
+    else
+        render_value(result, limits, out);
+}
+
+static inline size_t frame_function_count(const struct stack_frame *frame)
+{
+    return frame->location ? frame->location->count : 1;
+}
