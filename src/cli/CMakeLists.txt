@@ -1,0 +1,12 @@
+set(engines target)
+if(EXISTS ${PROJECT_SOURCE_DIR}/src/trap/CMakeLists.txt)
+    list(APPEND engines trap)
+endif()
+ltrace_module(cli USES sink ${engines} EXCLUDE main.c)
+target_compile_definitions(lt_cli PRIVATE LTRACE_VERSION="${PROJECT_VERSION}")
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/trace.c)
+    add_executable(ltrace main.c)
+    target_link_libraries(ltrace lt_cli)
+    set_target_properties(ltrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,205 @@
+#include "cli/option_table.h"
+
+#include "cli/option_values.h"
+
+#define AT(member) .field = offsetof(struct options, member)
+
+#define UNUSED __attribute__((unused))
+
+static struct error *add_pid(struct options *options, UNUSED const struct option_row *row,
+                             const char *text)
+{
+    uint64_t pid;
+    struct error *error = option_read_number(text, 10, 1, INT32_MAX, &pid);
+    if (error) {
+        error_free(error);
+        return error_new("'%s' is not a process id; give one number to each -p", text);
+    }
+    VECTOR_EACH (earlier, &options->config.pids)
+        if (*earlier == (pid_t)pid)
+            return NULL;
+    VECTOR_PUSH(&options->config.pids, (pid_t)pid);
+    return NULL;
+}
+
+static struct error *add_library(struct options *options, UNUSED const struct option_row *row,
+                                 const char *text)
+{
+    return filter_add_library(options->config.libraries, text);
+}
+
+static struct error *add_startup_symbol(struct options *options,
+                                        UNUSED const struct option_row *row, const char *text)
+{
+    report(options->reporter, "-X is obsolete, and taken as -x");
+    return filter_add(options->config.entries, text);
+}
+
+static struct error *add_syscalls(struct options *options, UNUSED const struct option_row *row,
+                                  const char *text)
+{
+    size_t before = options->config.syscalls.count;
+    option_split(options, text, ',', &options->config.syscalls);
+    if (options->config.syscalls.count == before)
+        return error_new("name a system call, as in --syscalls=openat,close");
+    return NULL;
+}
+
+static struct error *add_prototypes(struct options *options, UNUSED const struct option_row *row,
+                                    const char *text)
+{
+    option_split(options, text, ':', &options->config.prototype_paths);
+    return NULL;
+}
+
+static struct error *add_time(struct options *options, UNUSED const struct option_row *row,
+                              UNUSED const char *text)
+{
+    options->time_count++;
+    return NULL;
+}
+
+static struct error *set_colour(struct options *options, UNUSED const struct option_row *row,
+                                const char *text)
+{
+    static const char *const words[] = {"auto", "always", "never", NULL};
+    return option_read_word(text ? text : "always", words, &options->colour);
+}
+
+static struct error *set_format(struct options *options, UNUSED const struct option_row *row,
+                                const char *text)
+{
+    static const char *const words[] = {"text",       "json",  "chrome", "folded",
+                                        "flamegraph", "pprof", NULL};
+    return option_read_word(text, words, &options->format);
+}
+
+static struct error *set_sort(struct options *options, UNUSED const struct option_row *row,
+                              const char *text)
+{
+    const char *words[COLUMN_COUNT + 1] = {0};
+    for (enum column column = 0; column < COLUMN_COUNT; column++)
+        words[column] = column_name(column);
+    unsigned column;
+    struct error *error = option_read_word(text, words, &column);
+    options->table.sort = (enum column)column;
+    options->table.stats |= column >= COLUMN_SELF;
+    options->summary = true;
+    return error;
+}
+
+static struct error *add_keys(struct options *options, UNUSED const struct option_row *row,
+                              const char *text)
+{
+    string_list names = {0};
+    option_split(options, text, ',', &names);
+    struct error *error = names.count ? NULL : error_new("name a key, as in --by=arg1");
+    for (size_t i = 0; i < names.count && !error; i++)
+        error = keys_add(&options->table.keys, names.items[i]);
+    VECTOR_FREE(&names);
+    return error;
+}
+
+static struct error *set_match(struct options *options, UNUSED const struct option_row *row,
+                               const char *text)
+{
+    return narrow_add_pattern(&options->narrow, text);
+}
+
+static struct error *set_span(struct options *options, UNUSED const struct option_row *row,
+                              const char *text)
+{
+    const char *dots = strstr(text, "..");
+    if (options->span_start)
+        return error_new("there can be only one span");
+    if (!dots || dots == text || !dots[2] || dots[2] == '.')
+        return error_new("'%s' is not two names, as in --span=send_query..read_result", text);
+    options->span_start = arena_substring(&options->arena, text, dots - text);
+    options->span_end = dots + 2;
+    return NULL;
+}
+
+static struct error *set_debug(struct options *options, UNUSED const struct option_row *row,
+                               const char *text)
+{
+    if (!strcmp(text, "h") || !strcmp(text, "help")) {
+        options->action = ACTION_DEBUG_HELP;
+        return NULL;
+    }
+    uint64_t mask;
+    struct error *error = option_read_number(text, 8, 0, UINT32_MAX, &mask);
+    options->config.debug = (unsigned)mask;
+    if (!error)
+        return NULL;
+    error_free(error);
+    return error_new("'%s' is not an octal mask; -Dh explains it", text);
+}
+
+static struct error *set_action(struct options *options, const struct option_row *row,
+                                UNUSED const char *text)
+{
+    options->action = (enum action)row->least;
+    return NULL;
+}
+
+/* An argument in brackets is optional. */
+/* clang-format off */
+const struct option_row option_rows[] = {
+    {.help = "What to trace (by default, the calls that the program makes to libraries)"},
+    {'p', NULL, "PID", "attach to a running process; Ctrl-C detaches", .apply = add_pid},
+    {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow)},
+    {'u', NULL, "USER", "run the command as that user", option_set_text, AT(config.user)},
+    {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports)},
+    {'x', NULL, "FILTER", "entries to SYMBOL[@LIBRARY that defines it]", option_add_filter, AT(config.entries)},
+    {'l', "library", "LIBRARY", "calls to all that a library exports", .apply = add_library},
+    {'L', NULL, NULL, "drop the default selection", option_set_flag, AT(no_default)},
+    {'g', "no-plt", NULL, "as -L, and show names without their library", option_set_flag, AT(config.bare_names)},
+    {'X', NULL, "SYMBOL", NULL, .apply = add_startup_symbol},
+    {'S', NULL, NULL, "system calls too", option_set_flag, AT(config.all_syscalls)},
+    {0, "syscalls", "LIST", "only these system calls", .apply = add_syscalls},
+    {0, "no-seccomp", NULL, "with -f, do not select them by a seccomp filter", option_set_flag, AT(config.no_seccomp)},
+    {0, "probe", "PROVIDER:NAME", "USDT probes; globs are allowed", option_add_filter, AT(config.usdt)},
+
+    {.help = "Which calls to keep"},
+    {0, "slower-than", "TIME", "those that take longer, such as 100ms", option_set_duration, AT(narrow.slower_than_ns)},
+    {0, "failed", NULL, "those that fail", option_set_flag, AT(narrow.failed)},
+    {0, "match", "REGEX", "those whose 'name(arguments) = result' matches", .apply = set_match},
+    {0, "span", "START..END", "from START's entry to END's return, as one call", .apply = set_span},
+    {0, "max-calls", "N", "detach after N calls", option_set_count, AT(narrow.max_calls)},
+    {0, "duration", "TIME", "detach after that time", option_set_duration, AT(config.duration_ns), .least = 1},
+
+    {.help = "What to show"},
+    {'F', "config", "PATHS", "prototype files and folders, separated by ':'", .apply = add_prototypes},
+    {'s', NULL, "N", "at most N characters of a string (32)", option_set_number, AT(config.limits.string), .most = INT32_MAX},
+    {'A', NULL, "N", "at most N elements of an array (4)", option_set_number, AT(config.limits.array), .most = INT32_MAX},
+    {'t', NULL, NULL, "the time; -tt with microseconds, -ttt since 1970", .apply = add_time},
+    {'r', NULL, NULL, "the time since the line before", option_set_flag, AT(relative_time)},
+    {'T', NULL, NULL, "how long each call took", option_set_flag, AT(display.durations)},
+    {'i', NULL, NULL, "each call's return address", option_set_flag, AT(display.addresses)},
+    {'w', "where", "N", "N frames of each call's backtrace", option_set_number, AT(config.backtrace_depth), .least = 1, .most = 10000},
+    {'C', "demangle", NULL, "C++ and Rust names; filters match them too", option_set_flag, AT(demangle)},
+    {'n', "indent", "N", "indent nested calls by N spaces", option_set_number, AT(display.indent), .most = 20},
+    {'a', "align", "N", "put '=' in column N", option_set_number, AT(display.align), .most = 10000},
+    {'b', "no-signals", NULL, "leave out signals", option_set_flag, AT(display.hide_signals)},
+    {0, "color", "[WHEN]", "auto, always or never", .apply = set_colour},
+
+    {.help = "Summaries"},
+    {'c', NULL, NULL, "a table of time and calls, instead of lines", option_set_flag, AT(summary)},
+    {0, "stats", NULL, "add self time, failures, min, p50, p99 and max", option_set_flag, AT(table.stats)},
+    {0, "histogram", NULL, "draw each row's durations", option_set_flag, AT(table.histogram)},
+    {0, "by", "KEYS", "split by argN, result, caller, stack, module, thread", .apply = add_keys},
+    {0, "sort", "COLUMN", "time, average, calls, name, or a column of --stats", .apply = set_sort},
+    {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
+
+    {.help = "Output"},
+    {'o', "output", "FILE", "write there instead of to stderr", option_set_text, AT(output_path)},
+    {0, "format", "FORMAT", "text, json, chrome, folded, flamegraph or pprof", .apply = set_format},
+    {0, "save", "FILE", "save the trace instead of showing it", option_set_text, AT(save_path)},
+    {0, "load", "FILE", "show a saved trace, on stdout", option_set_text, AT(load_path)},
+    {'D', "debug", "MASK", "ltrace's own diagnostics; -Dh explains MASK", .apply = set_debug},
+    {'h', "help", NULL, "print this help", set_action, .least = ACTION_HELP},
+    {'V', "version", NULL, "print the version", set_action, .least = ACTION_VERSION},
+};
+/* clang-format on */
+
+const size_t option_row_count = COUNT_OF(option_rows);

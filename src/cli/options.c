@@ -1,0 +1,243 @@
+/* Reads the command line, checks that its options agree, and works out what they imply. */
+#include "cli/options.h"
+
+#include "cli/option_table.h"
+
+#include <getopt.h>
+
+enum {
+    FIRST_LONG_CODE = 256, /* plus the index of the row */
+    DEFAULT_STRING = 32,
+    DEFAULT_KEY_STRING = 256, /* strings that differ late must not share a row */
+    DEFAULT_ARRAY = 4,
+    DEFAULT_KEY_FRAMES = 16,
+};
+
+static const struct option_row *row_of(int code)
+{
+    if (code >= FIRST_LONG_CODE)
+        return &option_rows[code - FIRST_LONG_CODE];
+    for (size_t i = 0; code && i < option_row_count; i++)
+        if (option_rows[i].letter == code)
+            return &option_rows[i];
+    return NULL;
+}
+
+static void describe_to_getopt(struct buffer *letters, struct option *names)
+{
+    buffer_add_text(letters, "+:");
+    for (size_t i = 0; i < option_row_count; i++) {
+        const struct option_row *row = &option_rows[i];
+        int argument = !row->argument          ? no_argument
+                       : *row->argument == '[' ? optional_argument
+                                               : required_argument;
+        if (row->letter) {
+            buffer_add_char(letters, row->letter);
+            buffer_add_repeated(letters, ':', argument);
+        }
+        if (row->name)
+            *names++ = (struct option){row->name, argument, NULL, FIRST_LONG_CODE + (int)i};
+    }
+}
+
+static struct error *apply(struct options *options, int code, const char *word)
+{
+    bool is_wrong = code == '?' || code == ':';
+    int meant = is_wrong ? optopt : code;
+    const struct option_row *row = row_of(meant);
+    if (!row && meant)
+        return error_new("there is no option -%c; ltrace --help lists them", meant);
+    if (!row)
+        return error_new("'%s' is no option, or is short for several; ltrace --help lists them",
+                         word);
+
+    struct error *error = code == ':'   ? error_new("its %s is missing", row->argument)
+                          : code == '?' ? error_new("it takes no value")
+                                        : row->apply(options, row, optarg);
+    if (!error)
+        return NULL;
+    return meant >= FIRST_LONG_CODE ? error_wrap(error, "--%s", row->name)
+                                    : error_wrap(error, "-%c", row->letter);
+}
+
+static struct error *read_words(struct options *options, int argc, char **argv)
+{
+    struct buffer letters = {0};
+    struct option *names = alloc_zeroed(option_row_count + 1, sizeof *names);
+    describe_to_getopt(&letters, names);
+    struct error *error = NULL;
+    optind = 0;
+    while (!error && options->action == ACTION_TRACE) {
+        int code = getopt_long(argc, argv, buffer_text(&letters), names, NULL);
+        if (code == -1)
+            break;
+        error = apply(options, code, argv[optind - 1]);
+    }
+    options->config.command = optind < argc ? argv + optind : NULL;
+    buffer_free(&letters);
+    free(names);
+    return error;
+}
+
+static const char *source_conflict(const struct options *options)
+{
+    const struct trace_config *config = &options->config;
+    bool is_live = config->command || config->pids.count;
+    if (!is_live && !options->load_path)
+        return "nothing to trace: give a command, -p PID or --load FILE; ltrace --help says more";
+    if (options->load_path && (is_live || options->save_path))
+        return "--load shows a saved trace, so it cannot have a command, -p or --save";
+    if (config->user && !config->command)
+        return "-u needs a command to run as that user";
+    if (options->no_default && !filter_is_empty(config->imports))
+        return "-L and -g drop the calls that -e selects; leave them out, or use -x";
+    return NULL;
+}
+
+static const char *display_conflict(const struct options *options)
+{
+    if (options->relative_time && options->time_count)
+        return "-r and -t both set the time of a line; choose one";
+    if (options->save_path && (options->summary || options->format || options->output_path ||
+                               options->span_start || narrow_judges_calls(&options->narrow)))
+        return "--save keeps every selected call and shows none; give -o, -c, --format, "
+               "--slower-than and the like to --load";
+    if (options->summary && options->format > FORMAT_JSON)
+        return "a summary is a table, so its --format is text or json";
+    if (options->top && options->format != FORMAT_TEXT)
+        return "--top draws on a terminal, so it has no --format";
+    return NULL;
+}
+
+static struct error *check(const struct options *options)
+{
+    const char *conflict = source_conflict(options);
+    conflict = conflict ? conflict : display_conflict(options);
+    if (conflict)
+        return error_new("%s", conflict);
+    const struct key *variable = keys_find(&options->table.keys, KEY_VARIABLE);
+    if (variable && !options->has_variables && !options->load_path)
+        return error_new("--by: '%s' is not known; use argN, result, caller, stack, module or "
+                         "thread",
+                         variable->name);
+    return NULL;
+}
+
+/* A name that another filter selects too still makes one span. */
+static struct error *select_span_end(struct options *options, const char *name)
+{
+    const char *colon = strchr(name, ':');
+    VECTOR_EACH (syscall, &options->config.syscalls)
+        if (!strcmp(*syscall, name))
+            return NULL;
+    bool is_usdt = colon && colon[1] != ':';
+    struct error *error =
+        filter_add(is_usdt ? options->config.usdt : options->config.entries, name);
+    return error ? error_wrap(error, "--span") : NULL;
+}
+
+static struct error *settle_selection(struct options *options)
+{
+    struct trace_config *config = &options->config;
+    bool names_callers = !filter_is_empty(config->imports) || !filter_is_empty(config->libraries);
+    bool is_only_span = options->span_start && filter_is_empty(config->entries);
+    config->default_imports = !options->no_default && !names_callers && !is_only_span;
+
+    struct error *error = NULL;
+    if (options->span_start) {
+        error = select_span_end(options, options->span_start);
+        error = error ? error : select_span_end(options, options->span_end);
+    }
+    if (options->demangle) {
+        filter_match_demangled(config->imports);
+        filter_match_demangled(config->entries);
+    }
+    return error;
+}
+
+static uint32_t or_default(uint32_t number, uint32_t otherwise)
+{
+    return number == OPTION_UNSET ? otherwise : number;
+}
+
+static void settle_capture(struct options *options)
+{
+    struct trace_config *config = &options->config;
+    const struct summary_options *table = &options->table;
+    struct plan_limits *limits = &config->limits;
+    if (options->load_path) { /* all that was saved */
+        limits->string = or_default(limits->string, INT32_MAX);
+        limits->array = or_default(limits->array, INT32_MAX);
+    } else if (keys_find(&table->keys, KEY_STACK) && !config->backtrace_depth) {
+        config->backtrace_depth = DEFAULT_KEY_FRAMES;
+    }
+    limits->string =
+        or_default(limits->string, table->keys.count ? DEFAULT_KEY_STRING : DEFAULT_STRING);
+    limits->array = or_default(limits->array, DEFAULT_ARRAY);
+
+    /* Without values an engine may send mere totals, which only the plain table can use. */
+    config->wants_values = !options->summary || table->stats || table->histogram ||
+                           table->keys.count || options->span_start || options->narrow.max_calls ||
+                           narrow_judges_calls(&options->narrow);
+    config->wants_callers = options->save_path || keys_find(&table->keys, KEY_CALLER);
+}
+
+static void settle_display(struct options *options)
+{
+    const struct trace_config *config = &options->config;
+    struct display *display = &options->display;
+    display->limits = (struct render_limits){config->limits.string, config->limits.array};
+    display->backtrace_depth = config->backtrace_depth;
+    display->bare_names = config->bare_names;
+    display->thread_exits = config->follow;
+    display->bare_thread_id = options->output_path;
+    display->thread_ids = config->follow || (options->output_path && config->pids.count);
+    display->time_style = options->relative_time
+                              ? TIME_RELATIVE
+                              : (enum time_style)MIN(options->time_count, TIME_EPOCH);
+    /* The time is what these are about. */
+    display->durations |= options->span_start || options->narrow.slower_than_ns != NARROW_ANY_TIME;
+    options->table.json = options->format == FORMAT_JSON;
+}
+
+struct error *options_parse(struct options *options, int argc, char **argv,
+                            struct reporter *reporter)
+{
+    *options = (struct options){
+        .config = {.imports = filter_new(),
+                   .libraries = filter_new(),
+                   .entries = filter_new(),
+                   .usdt = filter_new(),
+                   .limits = {OPTION_UNSET, OPTION_UNSET}},
+        .display.align = OPTION_UNSET,
+        .narrow.slower_than_ns = NARROW_ANY_TIME,
+        .reporter = reporter,
+    };
+    struct error *error = read_words(options, argc, argv);
+    if (error || options->action != ACTION_TRACE)
+        return error;
+    const struct summary_options *table = &options->table;
+    options->summary |= options->top || table->stats || table->histogram || table->keys.count;
+    options->no_default |= options->config.bare_names && !options->load_path;
+    error = check(options);
+    if (error)
+        return error;
+    settle_capture(options);
+    settle_display(options);
+    return settle_selection(options);
+}
+
+void options_free(struct options *options)
+{
+    struct trace_config *config = &options->config;
+    filter_free(config->imports);
+    filter_free(config->libraries);
+    filter_free(config->entries);
+    filter_free(config->usdt);
+    VECTOR_FREE(&config->pids);
+    VECTOR_FREE(&config->syscalls);
+    VECTOR_FREE(&config->prototype_paths);
+    VECTOR_FREE(&options->table.keys);
+    narrow_options_free(&options->narrow);
+    arena_free(&options->arena);
+}

@@ -1,0 +1,51 @@
+/* The command line. */
+#pragma once
+
+#include "base/arena.h"
+#include "sink/narrow.h"
+#include "sink/tally.h"
+#include "target/config.h"
+
+enum action { ACTION_TRACE, ACTION_HELP, ACTION_DEBUG_HELP, ACTION_VERSION };
+enum colour_choice { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CHROME,
+    FORMAT_FOLDED,
+    FORMAT_FLAMEGRAPH,
+    FORMAT_PPROF,
+};
+
+/* In a number that has a default. */
+#define OPTION_UNSET UINT32_MAX
+
+struct options {
+    enum action action;
+    struct trace_config config;
+    const char *output_path, *save_path, *load_path;
+
+    struct display display; /* but for what depends on the output */
+    unsigned format;        /* enum format */
+    unsigned colour;        /* enum colour_choice */
+    bool demangle, relative_time, no_default;
+    uint32_t time_count; /* of -t */
+
+    bool summary, top;
+    struct summary_options table;
+    struct narrow_options narrow;
+    const char *span_start, *span_end;
+    bool has_variables; /* an option makes the engine send some */
+
+    struct reporter *reporter;
+    struct arena arena;
+};
+
+/* Warnings go to `reporter`. Call options_free() even after an error. */
+struct error *options_parse(struct options *options, int argc, char **argv,
+                            struct reporter *reporter);
+void options_free(struct options *options);
+
+/* The text that an action other than ACTION_TRACE prints. */
+void options_describe(enum action action, struct buffer *out);
