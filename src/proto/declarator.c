@@ -144,6 +144,8 @@ const struct type *declarator_parse(struct parser *parser, struct specifier spec
                                     enum declared_as place, struct token *name)
 {
     *name = (struct token){.text = ""};
+    if (token_is(&parser->lexer.token, "string") && parser->lexer.parentheses)
+        return parser_fail(parser, &parser->lexer.token, "expected ',' before 'string'");
     if (!add_pointers(parser, &specifier))
         return NULL;
     const struct type *type = parse_suffix(parser, specifier, place, name);
