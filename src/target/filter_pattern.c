@@ -8,7 +8,8 @@ enum {
     MAX_REGEX_SIZE = 2048,
     MAX_REGEX_DEPTH = 16,
     MAX_REGEX_EMPTIES = 8,
-    MAX_REGEX_OPTIONS = 128
+    MAX_REGEX_OPTIONS = 128,
+    MAX_REGEX_DOUBTS = 8,
 };
 
 size_t pattern_bracket_length(const char *text, bool in_regex)
@@ -36,17 +37,20 @@ size_t pattern_bracket_length(const char *text, bool in_regex)
 }
 
 /* regcomp writes repetitions out, and takes time that is exponential in the number of parts that
- * can match nothing. So the cost of an expression is worked out first. */
+ * can match nothing; matching takes memory that is exponential in the n of ".*a.\{n\}". So the cost
+ * of an expression is worked out first. */
 struct cost {
     size_t size;    /* once written out */
     size_t empties; /* word anchors, and groups that can match nothing */
     size_t options; /* repetitions that can be left out, and line anchors */
+    size_t doubts;  /* character classes that follow a loop */
     bool can_be_empty;
 };
 
 struct regex_scan {
     const char *at;
     const char *problem;
+    unsigned letters_wanted; /* two plain ones in a row show well enough where a loop ended */
 };
 
 static void add_cost(struct regex_scan *scan, struct cost *sum, struct cost part)
@@ -54,8 +58,9 @@ static void add_cost(struct regex_scan *scan, struct cost *sum, struct cost part
     sum->size += part.size;
     sum->empties += part.empties;
     sum->options += part.options;
+    sum->doubts += part.doubts;
     if (!scan->problem && (sum->size > MAX_REGEX_SIZE || sum->empties > MAX_REGEX_EMPTIES ||
-                           sum->options > MAX_REGEX_OPTIONS))
+                           sum->options > MAX_REGEX_OPTIONS || sum->doubts > MAX_REGEX_DOUBTS))
         scan->problem = "the regular expression is too complex; split it into several rules";
 }
 
@@ -125,6 +130,10 @@ static struct cost scan_atom(struct regex_scan *scan, unsigned depth)
         cost.can_be_empty = true;
         cost.options = 1;
     }
+    if (scan->letters_wanted) {
+        cost.doubts = *at == '.' || *at == '[' || (*at == '\\' && isalpha((unsigned char)at[1]));
+        scan->letters_wanted = cost.doubts ? 2 : scan->letters_wanted - 1;
+    }
     scan->at += MAX(length, 1);
     return cost;
 }
@@ -139,9 +148,12 @@ static struct cost scan_piece(struct regex_scan *scan, unsigned depth)
         else if (cost.can_be_empty && scan->at[-1] != '?' && cost.size > 1)
             scan->problem = "a repeated group must match at least one character";
         is_first = false;
+        if (most > least && scan->at[-1] != '?')
+            scan->letters_wanted = 2;
         cost = (struct cost){.size = cost.size * most + 1,
                              .empties = cost.empties * most,
                              .options = cost.options * most + most - least,
+                             .doubts = cost.doubts * (most - 1 + (most == least)),
                              .can_be_empty = cost.can_be_empty || !least};
     }
     return cost;

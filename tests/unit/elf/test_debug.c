@@ -26,7 +26,7 @@ static void assert_inlined_call(struct elf_image *image)
     assert_string_equal(positions[1].function, "hidden_knot");
     assert_int_equal(positions[1].line, 13);
     assert_int_equal(positions[1].column, 12);
-    assert_int_equal(access(positions[0].file, R_OK), 0);
+    assert_true(positions[0].file && access(positions[0].file, R_OK) == 0);
     assert_string_equal(positions[0].file, positions[1].file);
     assert_int_equal(elf_describe(image, at, positions, 1, &start), 1);
     assert_string_equal(positions[0].function, "hidden_knot");

@@ -40,6 +40,7 @@ TEST(symbols_are_told_apart)
         {"a\\-b", "a-b", "a"},
         {"/sail_\\(up\\|down\\)/", "sail_down", "sail_upper"},
         {"/^a[b-d]\\{1,2\\}$/-ab", "acd", "ab"},
+        {"/.*17h[0-9a-f]\\{16\\}E/", "_ZN1a17h0123456789abcdefE", "_ZN1a17h0E"},
         {"/a+b/", "a+b", "aab"},
         {"/a\\|ab/", "ab", "b"},
         {"/h.*@libs.*/", "hoist", "reef"},
@@ -101,6 +102,7 @@ TEST(errors_name_the_column)
         {"/\\(a/", "column 2: bad regular expression"},
         {"/\\(a\\)\\1/", "column 7: back-references"},
         {"/\\(a\\{99\\}\\)\\{99\\}/", "too complex"},
+        {"/.*a.\\{30\\}/", "too complex"},
         {"/\\(a*\\)*/", "at least one character"},
     };
     struct filter *filter = filter_new();

@@ -128,7 +128,9 @@ static void assert_names(struct child *child, const address_t *addresses, size_t
 
 static void assert_walk(struct child *child, const char *way, const char *glob)
 {
-    uint16_t machine = elf_image_info(child->modules.items[0].image)->machine;
+    uint16_t machine = EM_NONE;
+    VECTOR_EACH (module, &child->modules)
+        machine = elf_image_info(module->image)->machine;
     struct unwind_registers registers = registers_of(child->pid, machine);
     struct unwinder *unwinder = unwinder_new(machine, &child->source);
     if (strcmp(way, "lost") == 0)
