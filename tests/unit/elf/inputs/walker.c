@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#define KEPT __attribute__((noinline, noclone))
+#define KEPT __attribute__((noinline, used))
 
 KEPT static void inner(void)
 {
