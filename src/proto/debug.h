@@ -82,3 +82,8 @@ static inline bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child)
 /* The type of a parameter, or the result of a function. NULL if it cannot be described. */
 const struct type *debug_type_of(const struct type_maker *maker, struct debug_module *module,
                                  Dwarf_Die *owner);
+
+/* debug_strings.c */
+
+/* A struct that shows the text of a std::string or std::string_view. NULL for any other class. */
+const struct type *debug_string_class(const struct type_maker *maker, Dwarf_Die *die);

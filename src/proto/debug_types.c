@@ -207,7 +207,7 @@ static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
 {
     uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
     VECTOR(struct field) fields = {0};
-    bool is_good = size <= TYPE_MAX_SIZE;
+    bool is_good = size <= TYPE_MAX_SIZE && !dwarf_hasattr(die, DW_AT_declaration);
     converter.in_union |= dwarf_tag(die) == DW_TAG_union_type;
     for (Dwarf_Die child = {0}; is_good && die_next_child(die, &child);) {
         struct field field;
@@ -244,7 +244,7 @@ static struct type *as_bytes(const struct type_maker *maker, uint64_t size, uint
 static const struct type *convert_value(struct converter converter, Dwarf_Die *die)
 {
     uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
-    if (size > TYPE_MAX_SIZE)
+    if (size > TYPE_MAX_SIZE || dwarf_hasattr(die, DW_AT_declaration))
         return NULL;
     bool by_reference = die_is_passed_by_reference(die);
     unsigned fields_left = by_reference ? FIELDS_BEHIND_POINTER : FIELDS_OF_SMALL_VALUE;
@@ -300,11 +300,19 @@ static const struct type *convert_once(struct converter converter, struct peeled
     if (type)
         return type;
     type = peeled->tag == DW_TAG_enumeration_type ? convert_enum(converter.maker, die)
-           : converter.pointers                   ? convert_target(converter, die)
-                                                  : convert_value(converter, die);
+                                                  : debug_string_class(converter.maker, die);
+    if (!type && die_is_aggregate(peeled->tag))
+        type = converter.pointers ? convert_target(converter, die) : convert_value(converter, die);
     if (type)
         map_put(&converter.module->types, key, (void *)type);
     return type;
+}
+
+static const struct type *convert_inner(struct converter converter, Dwarf_Die *die)
+{
+    const struct type *string =
+        converter.in_union ? NULL : debug_string_class(converter.maker, die);
+    return string ? string : convert_fields(converter, die);
 }
 
 /* An offset, or for a method its address and an adjustment of `this`. */
@@ -338,7 +346,7 @@ static const struct type *convert(struct converter converter, struct peeled *typ
     case DW_TAG_structure_type:
     case DW_TAG_class_type:
     case DW_TAG_union_type:
-        return converter.fields_left ? convert_fields(converter, &type->die)
+        return converter.fields_left ? convert_inner(converter, &type->die)
                                      : convert_once(converter, type);
     default:
         return NULL;

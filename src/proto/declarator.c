@@ -8,7 +8,10 @@ static bool is_text(const struct specifier *specifier)
 static bool add_pointers(struct parser *parser, struct specifier *specifier)
 {
     const struct token *token = &parser->lexer.token;
-    while (token->kind == '*' || token->kind == '&') {
+    for (unsigned count = 0; !parser->fault && (token->kind == '*' || token->kind == '&');
+         count++) {
+        if (count == TYPE_MAX_DEPTH)
+            parser_fail(parser, token, "pointers are nested more than %d deep", TYPE_MAX_DEPTH);
         bool is_pointer = parser_take(parser).kind == '*';
         specifier->type = is_pointer && is_text(specifier)
                               ? type_string(parser->maker, specifier->type)

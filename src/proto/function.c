@@ -191,10 +191,21 @@ static void pass_line_break_before_name(struct parser *parser)
         parser->lexer = ahead.lexer;
 }
 
+/* STDCALL name(...), and glibc's __NTH(name(...)) and __REDIRECT(name, (...), symbol) */
+static bool sees_macro_before_name(const struct parser *parser)
+{
+    const struct token *token = &parser->lexer.token;
+    if (!token_looks_like_macro(token))
+        return false;
+    int next = parser_peek(parser).kind;
+    return next == TOKEN_WORD || next == TOKEN_NEWLINE || token_starts_with(token, "__REDIRECT") ||
+           token_is(token, "__NTH");
+}
+
 static bool parse_name(struct parser *parser, struct signature *signature)
 {
     const struct token *token = &parser->lexer.token;
-    while (token_looks_like_macro(token) && parser_peek(parser).kind == TOKEN_WORD)
+    while (sees_macro_before_name(parser))
         parser_take(parser);
     pass_line_break_before_name(parser);
     bool is_enclosed = parser_accept(parser, '(');
@@ -207,7 +218,7 @@ static bool parse_name(struct parser *parser, struct signature *signature)
     signature->name = parser_take(parser);
     if (is_enclosed && token->kind == ')' && parser_peek(parser).kind != '(')
         parser_fail(parser, &signature->name, "expected a result type and then a function's name");
-    if (is_enclosed)
+    if (is_enclosed && !parser_accept(parser, ','))
         parser_accept(parser, ')');
     /* The wrappers of old headers: deflate OF((z_streamp, int)) */
     if (token_is(token, "OF") || token_is(token, "__P")) {

@@ -10,7 +10,7 @@ static bool is_letter(char c)
     return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '$';
 }
 
-static bool sees(const struct lexer *lexer, const char *text)
+static inline bool sees(const struct lexer *lexer, const char *text)
 {
     size_t length = strlen(text);
     return (size_t)(lexer->end - lexer->at) >= length && !memcmp(lexer->at, text, length);
@@ -39,9 +39,21 @@ static void skip_block_comment(struct lexer *lexer)
     lexer->at += 2;
 }
 
+/* Only after these does a backslash join lines, so a comment may end in one. */
+static bool skip_directive_name(struct lexer *lexer)
+{
+    if (*lexer->at != '#')
+        return false;
+    do
+        lexer->at++;
+    while (sees(lexer, " "));
+    return sees(lexer, "define ") || sees(lexer, "if defined") || sees(lexer, "if (") ||
+           sees(lexer, "if !") || sees(lexer, "elif ");
+}
+
 static void skip_line_comment(struct lexer *lexer)
 {
-    bool is_macro = sees(lexer, "#define") || sees(lexer, "# define");
+    bool is_macro = skip_directive_name(lexer);
     lexer->at = end_of_line(lexer);
     while (is_macro && lexer->at < lexer->end && lexer->at[-1] == '\\') {
         pass_newline(lexer);
@@ -88,13 +100,21 @@ static void skip_blanks(struct lexer *lexer)
     }
 }
 
+static bool continues_word(const char *at, const char *end)
+{
+    static const bool is_in_word[256] = {['a' ... 'z'] = true, ['A' ... 'Z'] = true,
+                                         ['0' ... '9'] = true, ['_'] = true,
+                                         ['$'] = true,         [':'] = true};
+    return is_in_word[(unsigned char)*at] || (*at == '.' && (at + 1 == end || at[1] != '.'));
+}
+
 static int read_word(struct lexer *lexer)
 {
-    int kind = is_digit(*lexer->at) ? TOKEN_NUMBER : TOKEN_WORD;
-    while (lexer->at < lexer->end &&
-           (is_letter(*lexer->at) || is_digit(*lexer->at) || *lexer->at == ':' ||
-            (*lexer->at == '.' && !sees(lexer, "..."))))
-        lexer->at++;
+    const char *at = lexer->at;
+    int kind = is_digit(*at) ? TOKEN_NUMBER : TOKEN_WORD;
+    while (at < lexer->end && continues_word(at, lexer->end))
+        at++;
+    lexer->at = at;
     return kind;
 }
 

@@ -43,8 +43,12 @@ unsigned token_column(const struct token *token);
 
 static inline bool token_is(const struct token *token, const char *word)
 {
-    return token->kind == TOKEN_WORD && token->text[0] == word[0] &&
-           !strncmp(token->text, word, token->length) && !word[token->length];
+    if (token->kind != TOKEN_WORD)
+        return false;
+    size_t at = 0;
+    while (at < token->length && token->text[at] == word[at])
+        at++;
+    return at == token->length && !word[at];
 }
 
 static inline bool token_starts_with(const struct token *token, const char *prefix)

@@ -3,11 +3,12 @@
 #include "proto/debug.h"
 #include "proto/files.h"
 #include "proto/items.h"
+#include "proto/text.h"
 
 #include <string.h>
 #include <unistd.h>
 
-enum { GUESSED_PARAMETERS = 4 };
+enum { GUESSED_PARAMETERS = 4, SEARCHES_BEFORE_PARSING = 200 };
 
 struct proto_library {
     struct arena arena;
@@ -16,7 +17,9 @@ struct proto_library {
     VECTOR(struct scope *) given; /* the -F files */
     struct scope *home;           /* ~/.ltrace.conf, or NULL */
 
-    const char *system_path; /* of /etc/ltrace.conf, until it is read */
+    const char *system_path; /* of /etc/ltrace.conf, until it is parsed */
+    struct buffer system_text;
+    unsigned system_searches;
     struct scope *system;
 
     struct debug_importer debug;
@@ -132,6 +135,7 @@ void proto_library_free(struct proto_library *library)
         scope_clear(view);
     files_clear(&library->files);
     VECTOR_FREE(&library->given);
+    buffer_free(&library->system_text);
     map_free(&library->syscalls);
     debug_importer_clear(&library->debug);
     arena_free(&library->arena);
@@ -156,11 +160,23 @@ static const struct function *in_modules(struct proto_library *library, struct s
     return function;
 }
 
+/* For the few unknown names of a usual run, searching the text is much cheaper than parsing it. */
+static bool may_be_in_system_file(struct proto_library *library, const char *name)
+{
+    struct buffer *text = &library->system_text;
+    if (!library->system_searches++)
+        error_free(text_read(library->system_path, text));
+    return library->system_searches > SEARCHES_BEFORE_PARSING || strstr(buffer_text(text), name) ||
+           strstr(text->bytes, "import");
+}
+
 static const struct function *in_system_file(struct proto_library *library, const char *name)
 {
-    if (library->system_path)
+    if (library->system_path && may_be_in_system_file(library, name)) {
         library->system = files_load(&library->files, library->system_path, true);
-    library->system_path = NULL;
+        library->system_path = NULL;
+        buffer_free(&library->system_text);
+    }
     return in_scope(library->system, name);
 }
 

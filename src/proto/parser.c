@@ -1,6 +1,6 @@
 #include "proto/parser.h"
 
-enum { MAX_MESSAGES = 100 };
+enum { MAX_MESSAGES = 100, MAX_LOOK_BACK = 4096 };
 
 void *parser_fail(struct parser *parser, const struct token *at, const char *format, ...)
 {
@@ -148,7 +148,8 @@ static bool parse_literal(struct parser *parser, uint64_t *value)
 
 static bool accept_earlier(struct parser *parser, const constant_list *earlier, uint64_t *value)
 {
-    for (size_t at = earlier ? earlier->count : 0; at--;)
+    size_t count = earlier && parser->lexer.token.kind == TOKEN_WORD ? earlier->count : 0;
+    for (size_t at = count; at-- && count - at <= MAX_LOOK_BACK;)
         if (parser_accept_word(parser, earlier->items[at].name)) {
             *value = earlier->items[at].value;
             return true;

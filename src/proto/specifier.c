@@ -32,7 +32,7 @@ static bool is_attribute(const struct token *token)
 {
     for (size_t at = 0; at < COUNT_OF(attributes); at++)
         if (token->text[0] == attributes[at][0] && token_starts_with(token, attributes[at]))
-            return token->length > strlen("__attr"); /* a usual name for a parameter */
+            return !token_is(token, "__attr"); /* a usual name for a parameter */
     return false;
 }
 
@@ -64,7 +64,7 @@ bool specifier_skip_decorations(struct parser *parser)
 {
     const struct token *token = &parser->lexer.token;
     bool is_const = false;
-    while (!parser->fault) {
+    while (!parser->fault && !parser->scope->is_builtin) {
         if (token->kind == '[' && parser_peek(parser).kind == '[') {
             parser_skip_group(parser, '[', ']');
         } else if (token->kind != TOKEN_WORD) {

@@ -3,7 +3,7 @@
 enum { WORD = 0, SIGNED = true, UNSIGNED = false, SOCKET_ADDRESS_SIZE = 128, SIGNAL_SET_SIZE = 8 };
 
 struct integer_word {
-    char name[12];
+    char name[14];
     uint8_t size;
     bool is_signed;
     uint8_t lens;
@@ -19,23 +19,24 @@ static const struct integer_word classic_integers[] = {
 };
 
 static const struct integer_word added_integers[] = {
-    {"size_t", WORD, UNSIGNED, LENS_PLAIN},    {"ssize_t", WORD, SIGNED, LENS_PLAIN},
-    {"uchar", 1, UNSIGNED, LENS_PLAIN},        {"schar", 1, SIGNED, LENS_PLAIN},
-    {"off_t", WORD, SIGNED, LENS_PLAIN},       {"off64_t", 8, SIGNED, LENS_PLAIN},
-    {"ptrdiff_t", WORD, SIGNED, LENS_PLAIN},   {"intptr_t", WORD, SIGNED, LENS_PLAIN},
-    {"uintptr_t", WORD, UNSIGNED, LENS_PLAIN}, {"intmax_t", 8, SIGNED, LENS_PLAIN},
-    {"uintmax_t", 8, UNSIGNED, LENS_PLAIN},    {"pid_t", 4, SIGNED, LENS_PLAIN},
-    {"uid_t", 4, UNSIGNED, LENS_PLAIN},        {"gid_t", 4, UNSIGNED, LENS_PLAIN},
-    {"mode_t", 4, UNSIGNED, LENS_OCT},         {"time_t", WORD, SIGNED, LENS_PLAIN},
-    {"socklen_t", 4, UNSIGNED, LENS_PLAIN},    {"wchar_t", 4, SIGNED, LENS_CHAR},
-    {"signal", 4, SIGNED, LENS_SIGNAL},        {"time", WORD, SIGNED, LENS_TIME},
-    {"bool", 1, UNSIGNED, LENS_BOOL},          {"_Bool", 1, UNSIGNED, LENS_BOOL},
-    {"wint_t", 4, UNSIGNED, LENS_CHAR},        {"char16_t", 2, UNSIGNED, LENS_CHAR},
-    {"char32_t", 4, UNSIGNED, LENS_CHAR},      {"useconds_t", 4, UNSIGNED, LENS_PLAIN},
-    {"clockid_t", 4, SIGNED, LENS_PLAIN},      {"clock_t", WORD, SIGNED, LENS_PLAIN},
-    {"dev_t", 8, UNSIGNED, LENS_PLAIN},        {"ino_t", WORD, UNSIGNED, LENS_PLAIN},
-    {"id_t", 4, UNSIGNED, LENS_PLAIN},         {"key_t", 4, SIGNED, LENS_PLAIN},
-    {"nfds_t", WORD, UNSIGNED, LENS_PLAIN},    {"pthread_t", WORD, UNSIGNED, LENS_HEX},
+    {"size_t", WORD, UNSIGNED, LENS_PLAIN},     {"ssize_t", WORD, SIGNED, LENS_PLAIN},
+    {"uchar", 1, UNSIGNED, LENS_PLAIN},         {"schar", 1, SIGNED, LENS_PLAIN},
+    {"off_t", WORD, SIGNED, LENS_PLAIN},        {"off64_t", 8, SIGNED, LENS_PLAIN},
+    {"ptrdiff_t", WORD, SIGNED, LENS_PLAIN},    {"intptr_t", WORD, SIGNED, LENS_PLAIN},
+    {"uintptr_t", WORD, UNSIGNED, LENS_PLAIN},  {"intmax_t", 8, SIGNED, LENS_PLAIN},
+    {"uintmax_t", 8, UNSIGNED, LENS_PLAIN},     {"pid_t", 4, SIGNED, LENS_PLAIN},
+    {"uid_t", 4, UNSIGNED, LENS_PLAIN},         {"gid_t", 4, UNSIGNED, LENS_PLAIN},
+    {"mode_t", 4, UNSIGNED, LENS_OCT},          {"time_t", WORD, SIGNED, LENS_PLAIN},
+    {"socklen_t", 4, UNSIGNED, LENS_PLAIN},     {"wchar_t", 4, SIGNED, LENS_CHAR},
+    {"signal", 4, SIGNED, LENS_SIGNAL},         {"time", WORD, SIGNED, LENS_TIME},
+    {"bool", 1, UNSIGNED, LENS_BOOL},           {"_Bool", 1, UNSIGNED, LENS_BOOL},
+    {"wint_t", 4, UNSIGNED, LENS_CHAR},         {"char16_t", 2, UNSIGNED, LENS_CHAR},
+    {"char32_t", 4, UNSIGNED, LENS_CHAR},       {"useconds_t", 4, UNSIGNED, LENS_PLAIN},
+    {"clockid_t", 4, SIGNED, LENS_PLAIN},       {"clock_t", WORD, SIGNED, LENS_PLAIN},
+    {"dev_t", 8, UNSIGNED, LENS_PLAIN},         {"ino_t", WORD, UNSIGNED, LENS_PLAIN},
+    {"id_t", 4, UNSIGNED, LENS_PLAIN},          {"key_t", 4, SIGNED, LENS_PLAIN},
+    {"nfds_t", WORD, UNSIGNED, LENS_PLAIN},     {"pthread_t", WORD, UNSIGNED, LENS_HEX},
+    {"pthread_key_t", 4, UNSIGNED, LENS_PLAIN},
 };
 
 static const struct type *find_integer(const struct type_maker *maker, const struct token *word,
@@ -104,7 +105,7 @@ static const struct type *added_aggregate(const struct type_maker *maker, const 
         return type_pair(maker, type_integer(maker, 8, SIGNED, LENS_PLAIN), LENS_TIMESPEC);
     if (token_is(word, "timeval"))
         return type_pair(maker, type_integer(maker, word_size, SIGNED, LENS_PLAIN), LENS_TIMEVAL);
-    if (token_is(word, "sockaddr"))
+    if (token_is(word, "sockaddr") || token_is(word, "CONST_SOCKADDR_ARG"))
         return word_socket_address(maker,
                                    (struct length){LENGTH_CONSTANT, false, SOCKET_ADDRESS_SIZE});
     if (!token_is(word, "sigset"))
@@ -123,7 +124,9 @@ const struct type *word_added_type(const struct type_maker *maker, const struct 
     if (token_is(word, "float128") || token_is(word, "_Float128"))
         return type_real(maker, REAL_BINARY128);
     if (token_is(word, "va_list") || token_is(word, "gnuc_va_list") ||
-        token_is(word, "builtin_va_list") || token_is(word, "locale_t"))
+        token_is(word, "builtin_va_list") || token_is(word, "locale_t") ||
+        token_is(word, "SOCKADDR_ARG") || token_is(word, "compar_fn_t") ||
+        token_is(word, "sighandler_t"))
         return type_address(maker);
     const struct type *type = find_integer(maker, word, added_integers, COUNT_OF(added_integers));
     if (!type)

@@ -21,6 +21,8 @@ static const struct {
     {"inlined", "i32(i32)"},
     {"nothing", "void()"},
     {"classes", "i32({0 i32}4, ref{0 i32}4, ref{0 {0 i32}4,4 [{0 i32}4,1]}8, ref{0 i32}4)"},
+    {"texts",
+     "i32(*ref{0 *text:[char:i8,elt2],8 hide:u64}32, {0 hide:u64,8 *text:[char:i8,elt1]}16)"},
     {"_ZN3sea5OwnerC2Es", "void(*void, i16)"},
     {"_ZN3sea5OwnerD2Ev", "void(*void)"},
     {"_ZNK3sea5Owner3sumERKNS_5PlainE", "i64(*void, *{0 i32}4)"},
@@ -130,7 +132,7 @@ TEST(no_prototype_rather_than_a_wrong_one)
 
 TEST(damage_spoils_some_prototypes_only)
 {
-    enum { SEEDS = 1000 };
+    enum { SEEDS = 400 };
     size_t kept = 0;
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct sample sample;

@@ -1,4 +1,7 @@
 // Functions whose prototypes test_debug.c reads from debug information.
+#include <string>
+#include <string_view>
+
 namespace sea
 {
 struct Plain {
@@ -48,5 +51,10 @@ template int total(char, short);
 extern "C" int classes(Plain plain, Owner owner, Holder holder, Pinned pinned)
 {
     return plain.value + owner.value + holder.value + pinned.value;
+}
+
+extern "C" int texts(const std::string &owned, std::string_view view)
+{
+    return owned[0] + view[0];
 }
 } // namespace sea
