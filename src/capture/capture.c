@@ -12,13 +12,14 @@ static void keep(struct machine *machine, const struct capture_step *step)
         machine_read(machine, spot, kept, step->size);
 }
 
-static void test_failure(struct machine *machine, const struct capture_step *step)
+/* Returns how many steps are done. */
+static size_t test_failure(struct machine *machine, const struct capture_step *step)
 {
     struct capture_run *run = machine->run;
     uint64_t result;
     if (!machine_integer_from(machine, &step->source, step->integer, &result) ||
         result - step->operand > step->span)
-        return;
+        return 1;
 
     uint64_t number = 0;
     if (step->cause == STEP_CAUSE_RESULT)
@@ -27,6 +28,10 @@ static void test_failure(struct machine *machine, const struct capture_step *ste
         number = (uint64_t)run->read_errno(run);
     run->failed = true;
     run->error_number = number <= UINT16_MAX ? (uint16_t)number : 0;
+    if (!step->replaces_next || machine_room(machine) < PAYLOAD_HEAD_MAX)
+        return 1;
+    machine_put_integer(machine, PAYLOAD_NUMBER, result, true);
+    return 2;
 }
 
 /* A parameter is shown when its condition cannot be read. */
@@ -37,7 +42,21 @@ static bool is_shown(struct machine *machine, const struct capture_step *step)
            (value & step->operand);
 }
 
-static void put_step(struct machine *machine, const struct capture_step *step)
+static inline uint64_t word_of(const struct capture_run *run, const struct capture_step *step)
+{
+    const uint8_t *word = (const uint8_t *)run->registers + step->source.offset;
+    return integer_extend(step->integer, *(const loose_uint64 *)word);
+}
+
+static void put_string_step(struct machine *machine, const struct capture_step *step)
+{
+    const struct capture_node *node = capture_nodes(machine->program) + step->operand;
+    struct byte_run run = {node->length.kind == SOURCE_ENDLESS ? UINT64_MAX : node->length.offset,
+                           node->limit, node->size, node->until_zero};
+    machine_put_string(machine, word_of(machine->run, step), &run);
+}
+
+static void put_other_step(struct machine *machine, const struct capture_step *step)
 {
     uint8_t gathered[SOURCE_MAX_SIZE];
     struct spot spot;
@@ -59,7 +78,10 @@ static void put_step_sharing_room(struct machine *machine, const struct capture_
 {
     uint8_t *end = machine->end;
     machine->end -= MIN(later_steps * PAYLOAD_HEAD_MAX, machine_room(machine) - PAYLOAD_HEAD_MAX);
-    put_step(machine, step);
+    if (step->kind == STEP_STRING)
+        put_string_step(machine, step);
+    else
+        put_other_step(machine, step);
     machine->end = end;
 }
 
@@ -78,18 +100,17 @@ size_t capture_execute(const struct capture_plan *plan, enum capture_phase phase
     run->failed = false;
     run->error_number = 0;
 
-    /* The steps that write nothing come first, so they run however little room there is. */
+    /* Keeping and the failure test come first, so they run however little room there is. */
     const struct capture_step *step = program->steps, *end = step + program->step_count;
     for (; step < end && step->kind == STEP_KEEP; step++)
         keep(&machine, step);
     if (step < end && step->kind == STEP_FAILURE)
-        test_failure(&machine, step++);
+        step += test_failure(&machine, step);
 
     for (; step < end && machine_room(&machine) >= PAYLOAD_HEAD_MAX; step++) {
         if (LIKELY(step->kind == STEP_WORD)) {
-            const uint8_t *word = (const uint8_t *)run->registers + step->source.offset;
-            uint64_t value = integer_extend(step->integer, *(const loose_uint64 *)word);
-            machine_put_integer(&machine, step->operand, value, step->integer.is_signed);
+            machine_put_integer(&machine, step->operand, word_of(run, step),
+                                step->integer.is_signed);
         } else if (step->kind != STEP_WHEN) {
             put_step_sharing_room(&machine, step, (size_t)(end - step) - 1);
         } else if (!is_shown(&machine, step)) {

@@ -12,8 +12,10 @@ enum {
     CAPTURE_SOCKADDR_MAX = 128,
     CAPTURE_WIDE_SIZE = 4, /* of wchar_t */
 
-    /* Each open list takes this much from the end of the payload's room, which spares the stack. */
+    /* Each open list, and a format, takes this much from the end of the payload's room, which
+       spares the stack. */
     CAPTURE_FRAME_SIZE = 32,
+    CAPTURE_FORMAT_SIZE = 328,
 };
 
 enum source_kind {
@@ -80,6 +82,8 @@ enum step_kind {
     STEP_FAILURE, /* the call failed if the integer minus `operand` is at most `span` */
     STEP_WHEN,    /* skips the next step unless the integer has a bit of `operand` */
     STEP_WORD,    /* an integer in a word register, with tag `operand` if it is not negative */
+    STEP_STRING,  /* a pointer in a word register to node `operand`, which has a constant length or
+                     none */
     STEP_VALUE,   /* node number `operand` */
     STEP_OUTPUT,  /* the same, but only the address if the call failed */
     STEP_FORMAT,
@@ -90,6 +94,7 @@ enum step_cause { STEP_CAUSE_NONE, STEP_CAUSE_ERRNO, STEP_CAUSE_RESULT };
 struct capture_step {
     uint8_t kind;
     uint8_t cause;
+    bool replaces_next; /* failure: the integer that failed is written in place of the next step */
     struct capture_integer integer;
     struct capture_source source;
     uint64_t operand;

@@ -10,12 +10,14 @@ enum {
 };
 
 /* By argument, which `%2$s` makes another order than that of the format. */
-struct conversions {
+struct __attribute__((packed, may_alias)) conversions {
     uint32_t count;
     bool cut;                               /* the format may name more */
     uint8_t codes[PAYLOAD_MAX_CONVERSIONS]; /* as in PAYLOAD_CONVERSION */
     int32_t precisions[PAYLOAD_MAX_CONVERSIONS];
 };
+
+_Static_assert(sizeof(struct conversions) <= CAPTURE_FORMAT_SIZE, "plans leave room for it");
 
 static inline uint8_t conversion_code(enum payload_style style, unsigned size)
 {

@@ -101,31 +101,41 @@ static bool put_argument(struct machine *machine, const struct conversions *conv
     return true;
 }
 
+/* Returns how many there was room for. */
+static uint32_t put_arguments(struct machine *machine, const struct conversions *conversions)
+{
+    struct unnamed unnamed = {0};
+    uint32_t done = 0;
+    for (; done < conversions->count; done++) {
+        if (machine_room(machine) < CONVERSION_HEAD_SIZE + PAYLOAD_HEAD_MAX)
+            break;
+        struct spot spot;
+        machine_put(machine, PAYLOAD_CONVERSION, conversions->codes[done]);
+        if (!take_argument(machine, &unnamed, conversions->codes[done], &spot) ||
+            !put_argument(machine, conversions, done, spot))
+            machine_put(machine, PAYLOAD_UNKNOWN, 0);
+    }
+    return done;
+}
+
 void machine_put_format(struct machine *machine, address_t format)
 {
     if (machine_room(machine) < 2 * PAYLOAD_HEAD_MAX) {
         machine_put(machine, PAYLOAD_UNKNOWN, 0);
         return;
     }
-    struct conversions conversions;
-    conversions_scan(machine, format, &conversions);
-
     uint8_t *head = machine->at;
-    machine_put(machine, PAYLOAD_LIST, 1 + conversions.count);
+    machine_put(machine, PAYLOAD_LIST_CUT, 1);
     struct byte_run run = {UINT64_MAX, machine->program->string_limit, 1, true};
     machine_put_string(machine, format, &run);
+    if (machine_room(machine) < sizeof(struct conversions))
+        return;
 
-    struct unnamed unnamed = {0};
-    uint32_t done = 0;
-    for (; done < conversions.count; done++) {
-        if (machine_room(machine) < CONVERSION_HEAD_SIZE + PAYLOAD_HEAD_MAX)
-            break;
-        struct spot spot;
-        machine_put(machine, PAYLOAD_CONVERSION, conversions.codes[done]);
-        if (!take_argument(machine, &unnamed, conversions.codes[done], &spot) ||
-            !put_argument(machine, &conversions, done, spot))
-            machine_put(machine, PAYLOAD_UNKNOWN, 0);
-    }
-    if (conversions.cut || done < conversions.count)
-        head_amend(head, PAYLOAD_LIST_CUT, 1 + done);
+    machine->end -= sizeof(struct conversions);
+    struct conversions *conversions = (struct conversions *)machine->end;
+    conversions_scan(machine, format, conversions);
+    uint32_t done = put_arguments(machine, conversions);
+    bool is_cut = conversions->cut || done < conversions->count;
+    head_amend(head, is_cut ? PAYLOAD_LIST_CUT : PAYLOAD_LIST, 1 + done);
+    machine->end += sizeof *conversions;
 }

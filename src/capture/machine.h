@@ -66,7 +66,7 @@ static inline void machine_put_integer(struct machine *machine, enum payload_tag
     machine_put(machine, is_negative ? PAYLOAD_NEGATIVE : tag, is_negative ? ~value : value);
 }
 
-/* Rewrites a head, at its width, with a number that is no larger. */
+/* Rewrites a head, at its width, with a number that fits it. */
 static inline void head_amend(uint8_t *head, enum payload_tag tag, uint64_t number)
 {
     unsigned width = head[0] & 15;

@@ -38,6 +38,7 @@ enum {
     PAYLOAD_HEAD_MAX = 9,
     PAYLOAD_STYLE_SHIFT = 3,
     PAYLOAD_X87_SIZE = 10,
+    PAYLOAD_KERNEL_ERRORS = 4095, /* a system call fails with -1 down to minus this */
 
     PAYLOAD_MAX_SIZE = 4 << 20,
     PAYLOAD_MAX_DEPTH = 200,      /* of lists in lists */

@@ -111,5 +111,8 @@ static void render_within(const struct value *value, const struct render_limits 
 
 void render_value(const struct value *value, const struct render_limits *limits, struct buffer *out)
 {
-    render_within(value, limits, NULL, out);
+    if (value->kind == VALUE_INTEGER)
+        render_integer(value, out);
+    else
+        render_within(value, limits, NULL, out);
 }

@@ -76,8 +76,9 @@ static void add_flags(uint64_t bits, const struct type *type, struct buffer *out
         add_hex(rest, out);
 }
 
-/* Returns false if the plain number is to be shown. */
-static bool add_through_lens(const struct value *value, struct buffer *out)
+/* Returns false if the plain number is to be shown. Apart, so that plain numbers need no frame. */
+__attribute__((noinline)) static bool add_through_lens(const struct value *value,
+                                                       struct buffer *out)
 {
     size_t size = MIN(value->type->size, sizeof(uint64_t));
     unsigned spare = 64 - 8 * size;

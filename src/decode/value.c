@@ -28,8 +28,13 @@ static inline struct head read_head(struct cursor *cursor)
         return (struct head){PAYLOAD_UNKNOWN, 0};
     }
     struct head head = {cursor->at[0] >> 4, 0};
-    for (size_t i = width; i; i--)
-        head.number = head.number << 8 | cursor->at[i];
+    if (LIKELY(cursor->left > sizeof head.number && width)) {
+        memcpy(&head.number, cursor->at + 1, sizeof head.number);
+        head.number &= UINT64_MAX >> (64 - 8 * width);
+    } else {
+        for (size_t i = width; i; i--)
+            head.number = head.number << 8 | cursor->at[i];
+    }
     cursor->at += 1 + width;
     cursor->left -= 1 + width;
     return head;
@@ -48,10 +53,10 @@ static enum lens lens_in_force(const struct type *type, enum lens outer)
                : type->lens;
 }
 
-static void read_value(struct reader *reader, struct head head, const struct type *type,
-                       enum lens outer, struct value *value);
+static inline void read_value(struct reader *reader, struct head head, const struct type *type,
+                              enum lens outer, struct value *value);
 
-static bool read_integer(struct head head, struct value *value)
+static inline bool read_integer(struct head head, struct value *value)
 {
     const struct type *type = value->type;
     if (type->kind != TYPE_INTEGER || !type->size)
@@ -63,7 +68,8 @@ static bool read_integer(struct head head, struct value *value)
     return true;
 }
 
-static bool read_real(struct reader *reader, const uint8_t *bytes, size_t size, struct value *value)
+__attribute__((noinline)) static bool read_real(struct reader *reader, const uint8_t *bytes,
+                                                size_t size, struct value *value)
 {
     long double real;
     if (!real_decode(bytes, size, &real))
@@ -108,7 +114,8 @@ static bool read_bytes(struct reader *reader, struct head head, struct value *va
     return true;
 }
 
-static bool read_list(struct reader *reader, struct head head, struct value *value)
+__attribute__((noinline)) static bool read_list(struct reader *reader, struct head head,
+                                                struct value *value)
 {
     const struct type *type = value->type;
     bool is_struct = type->kind == TYPE_STRUCT;
@@ -181,10 +188,12 @@ static bool read_content(struct reader *reader, struct head head, struct value *
     }
 }
 
-static void read_value(struct reader *reader, struct head head, const struct type *type,
-                       enum lens outer, struct value *value)
+static inline void read_value(struct reader *reader, struct head head, const struct type *type,
+                              enum lens outer, struct value *value)
 {
     *value = (struct value){VALUE_UNKNOWN, .lens = lens_in_force(type, outer), .type = type};
+    if (head.tag == PAYLOAD_NUMBER && read_integer(head, value))
+        return;
     if (UNLIKELY(!read_content(reader, head, value)))
         cursor_fail(&reader->cursor);
 }
@@ -221,8 +230,11 @@ static const struct type *conversion_type(struct reader *reader, uint64_t code)
         return string_type(size);
 
     struct type *type = arena_take(reader->arena, sizeof *type);
-    *type = (struct type){TYPE_INTEGER, lenses[style], .size = size, .alignment = size,
-                          .is_signed = style == STYLE_SIGNED};
+    *type = void_type;
+    type->kind = TYPE_INTEGER;
+    type->lens = lenses[style];
+    type->size = type->alignment = size;
+    type->is_signed = style == STYLE_SIGNED;
     if (style == STYLE_ADDRESS) {
         type->kind = TYPE_POINTER;
         type->target = &void_type;
@@ -236,7 +248,8 @@ static const struct type *conversion_type(struct reader *reader, uint64_t code)
 }
 
 /* Fills at most head.number + 1 values, and returns how many. */
-static size_t read_format(struct reader *reader, struct head head, struct value *values)
+__attribute__((noinline)) static size_t read_format(struct reader *reader, struct head head,
+                                                    struct value *values)
 {
     size_t count = 0;
     read_value(reader, read_head(&reader->cursor), string_type(1), LENS_PLAIN, &values[count++]);
@@ -285,28 +298,51 @@ static struct value_list read_parameters(struct reader *reader, const struct pro
     return (struct value_list){values, count};
 }
 
-static struct reader reader_over(const struct prototype *prototype, const uint8_t *payload,
-                                 size_t size, struct arena *arena)
+/* In place: copying a struct that was just built stalls the processor for as long as a value takes.
+ */
+static inline void reader_init(struct reader *reader, const struct prototype *prototype,
+                               const uint8_t *payload, size_t size, struct arena *arena)
 {
-    return (struct reader){cursor_over(payload, size), arena, prototype->model,
-                           .items_left = PAYLOAD_MAX_ITEMS};
+    reader->cursor.at = payload;
+    reader->cursor.left = size;
+    reader->cursor.failed = false;
+    reader->arena = arena;
+    reader->model = prototype->model;
+    reader->items_left = PAYLOAD_MAX_ITEMS;
+    reader->depth = 0;
 }
 
 struct value_list values_at_entry(const struct prototype *prototype, const uint8_t *payload,
                                   size_t size, struct arena *arena)
 {
-    struct reader reader = reader_over(prototype, payload, size, arena);
+    struct reader reader;
+    reader_init(&reader, prototype, payload, size, arena);
     return read_parameters(&reader, prototype, false);
+}
+
+/* A failed system call has a negated error number, whatever the type of its result. */
+static inline void read_result(struct reader *reader, const struct prototype *prototype,
+                               struct value *result)
+{
+    static const struct type raw = {TYPE_INTEGER, .size = 8, .alignment = 8, .is_signed = true};
+    struct head head = read_head(&reader->cursor);
+    bool is_raw = prototype->failure == FAILS_KERNEL && head.tag == PAYLOAD_NEGATIVE &&
+                  head.number < PAYLOAD_KERNEL_ERRORS;
+    read_value(reader, head, is_raw ? &raw : prototype->result, LENS_PLAIN, result);
 }
 
 struct value_list values_at_return(const struct prototype *prototype, const uint8_t *payload,
                                    size_t size, struct arena *arena, struct value *result)
 {
-    struct reader reader = reader_over(prototype, payload, size, arena);
+    struct reader reader;
+    reader_init(&reader, prototype, payload, size, arena);
     const struct type *type = prototype->result;
     if (type->kind == TYPE_VOID || type->lens == LENS_HIDE)
         *result = (struct value){VALUE_VOID, .type = type};
     else
-        read_value(&reader, read_head(&reader.cursor), type, LENS_PLAIN, result);
+        read_result(&reader, prototype, result);
+    size_t count = prototype->parameter_count;
+    if (!count || !prototype->parameters[count - 1].at_return)
+        return (struct value_list){0};
     return read_parameters(&reader, prototype, true);
 }

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "plan/graph.h"
 
-enum { KERNEL_MAX_ERRNO = 4095, REAL_MAX_SIZE = 16 };
+enum { REAL_MAX_SIZE = 16 };
 
 _Static_assert((int)PAYLOAD_MAX_SIZE < RECORD_MAX_SIZE / 2, "the promise of payload_max");
 
@@ -14,6 +14,11 @@ struct program {
     struct capture_program header;
 };
 
+static bool is_shown(const struct type *type)
+{
+    return type->kind != TYPE_VOID && type->lens != LENS_HIDE;
+}
+
 static void add_failure_test(struct program *program)
 {
     /* Each test is a range of results, which may wrap around. */
@@ -22,7 +27,7 @@ static void add_failure_test(struct program *program)
     } ranges[] = {
         [FAILS_MINUS_ONE] = {-1, -1},          [FAILS_ZERO] = {0, 0},
         [FAILS_NEGATIVE] = {INT64_MIN, -1},    [FAILS_NONZERO] = {1, -1},
-        [FAILS_NOT_POSITIVE] = {INT64_MIN, 0}, [FAILS_KERNEL] = {-KERNEL_MAX_ERRNO, -1},
+        [FAILS_NOT_POSITIVE] = {INT64_MIN, 0}, [FAILS_KERNEL] = {-PAYLOAD_KERNEL_ERRORS, -1},
     };
     struct sources *sources = program->graph.sources;
     const struct prototype *prototype = sources->prototype;
@@ -43,9 +48,16 @@ static void add_failure_test(struct program *program)
         /* The kernel returns a whole word, whatever the prototype makes of it. */
         step.integer.size = prototype->model->word_size;
         step.integer.bits = 8 * step.integer.size;
+        step.replaces_next = is_shown(prototype->result);
     }
     step.integer.is_signed = true;
     VECTOR_PUSH(&program->steps, step);
+}
+
+static bool is_simple_string(const struct capture_node *node)
+{
+    return node->kind == NODE_BYTES &&
+           (node->length.kind == SOURCE_ENDLESS || node->length.kind == SOURCE_CONSTANT);
 }
 
 static void add_value(struct program *program, uint32_t node_index, struct capture_source source,
@@ -64,6 +76,11 @@ static void add_value(struct program *program, uint32_t node_index, struct captu
         step.operand = PAYLOAD_ADDRESS;
     } else if (is_output && node->kind == NODE_POINTER) {
         step.kind = STEP_OUTPUT;
+    } else if (in_register && node->kind == NODE_POINTER &&
+               is_simple_string(&program->graph.nodes.items[node->target])) {
+        step.kind = STEP_STRING;
+        step.integer.bits = 8 * program->header.word_size;
+        step.operand = node->target;
     }
     VECTOR_PUSH(&program->steps, step);
 }
@@ -72,7 +89,7 @@ static void add_result(struct program *program)
 {
     struct sources *sources = program->graph.sources;
     const struct type *type = sources->prototype->result;
-    if (type->kind == TYPE_VOID || type->lens == LENS_HIDE)
+    if (!is_shown(type))
         return;
     bool is_extended = type->kind == TYPE_REAL && sources->result.piece_count &&
                        sources->result.pieces[0].bank == BANK_EXTENDED;
@@ -137,7 +154,7 @@ static void compile_program(struct program *program, struct sources *sources,
 static uint64_t format_bound(uint64_t string_limit)
 {
     uint64_t argument = MAX((string_limit + 1) * CAPTURE_WIDE_SIZE, REAL_MAX_SIZE);
-    return 2 * PAYLOAD_HEAD_MAX + string_limit + 1 +
+    return CAPTURE_FORMAT_SIZE + 2 * PAYLOAD_HEAD_MAX + string_limit + 1 +
            PAYLOAD_MAX_CONVERSIONS * (2 + PAYLOAD_HEAD_MAX + argument);
 }
 
@@ -146,7 +163,7 @@ static uint32_t payload_bound(struct program *program)
     uint32_t *bounds = graph_bounds(&program->graph, program->header.recursion_limit);
     uint64_t total = 0;
     VECTOR_EACH (step, &program->steps) {
-        if (step->kind == STEP_VALUE || step->kind == STEP_OUTPUT)
+        if (step->kind == STEP_STRING || step->kind == STEP_VALUE || step->kind == STEP_OUTPUT)
             total += bounds[step->operand];
         else if (step->kind == STEP_FORMAT)
             total += format_bound(program->header.string_limit);
