@@ -100,7 +100,7 @@ static bool is_copy_or_move_constructor(Dwarf_Die *method, Dwarf_Die *class)
 {
     const char *class_name = die_name(class), *name = die_name(method);
     size_t length = strcspn(class_name, "<");
-    if (strncmp(name, class_name, length) || name[length])
+    if (strncmp(name, class_name, length) != 0 || name[length])
         return false;
     unsigned count = 0;
     bool takes_class = false;

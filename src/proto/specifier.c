@@ -18,15 +18,17 @@ static const char c_words[C_NONE][9] = {"int",      "long",  "char",   "short", 
                                         "unsigned", "float", "double", "__int128", "_Complex"};
 
 static const char qualifiers[][16] = {
-    "const",        "__const",        "volatile",      "__volatile__",    "extern",   "static",
-    "inline",       "__inline",       "__inline__",    "register",        "restrict", "__restrict",
-    "__restrict__", "__restrict_arr", "__extension__", "_Noreturn",       "_Nonnull", "_Nullable",
-    "__wur",        "__BEGIN_DECLS",  "__END_DECLS",   "__extern_inline",
+    "const",         "__const",     "volatile",        "__volatile__",   "extern",
+    "static",        "inline",      "__inline",        "__inline__",     "register",
+    "restrict",      "__restrict",  "__restrict__",    "__restrict_arr", "__extension__",
+    "_Noreturn",     "_Nonnull",    "_Nullable",       "__wur",          "noexcept",
+    "__BEGIN_DECLS", "__END_DECLS", "__extern_inline",
 };
 
 /* The beginnings of words that may have arguments in parentheses. */
-static const char attributes[][16] = {"__attr",     "__THROW",  "__nonnull",  "__asm",
-                                      "__declspec", "__fortif", "__returns_", "noexcept"};
+static const char attributes[][16] = {"__attr",         "__THROW",     "__nonnull",
+                                      "__asm",          "__declspec",  "__fortify_func",
+                                      "__returns_nonn", "__fortified_"};
 
 static bool is_attribute(const struct token *token)
 {
@@ -64,11 +66,10 @@ bool specifier_skip_decorations(struct parser *parser)
 {
     const struct token *token = &parser->lexer.token;
     bool is_const = false;
-    while (!parser->fault && !parser->scope->is_builtin) {
+    while (!parser->fault && !parser->scope->is_builtin &&
+           (token->kind == TOKEN_WORD || token->kind == '[')) {
         if (token->kind == '[' && parser_peek(parser).kind == '[') {
             parser_skip_group(parser, '[', ']');
-        } else if (token->kind != TOKEN_WORD) {
-            break;
         } else if (is_qualifier(token) && !is_user_typedef(parser, token)) {
             is_const |= token_is(token, "const") || token_is(token, "__const");
             parser_take(parser);

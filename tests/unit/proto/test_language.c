@@ -90,6 +90,7 @@ TEST(new_words_are_not_reserved)
         {"typedef unsigned = uint;\ntypedef bool = short;\nunsigned hide(bool, bool(int))",
          "u32(i16, bool:i32)"},
         {"typedef open_flags = char;\ndouble complex(open_flags)", "f64(char:i8)"},
+        {"void __fortify_fail(string)\nint noexcept_call(long)", "i32(i64)"},
         {"typedef llong = int;\nllong signal(llong)", "i32(i32)"},
     };
     check_for(&model_64, examples, COUNT_OF(examples));
@@ -223,9 +224,9 @@ static void check_file(const void *bytes, size_t size, const char *expected)
                                               .text = text.bytes,
                                               .size = text.size,
                                               .reporter = &messages.reporter});
-    for (char name = 'a'; name <= 'e'; name++)
-        if (scope_function(&scope, &name, 1))
-            buffer_add_char(&got, name);
+    for (const char *name = "abcde"; *name; name++)
+        if (scope_function(&scope, name, 1))
+            buffer_add_char(&got, *name);
     for (const char *line = buffer_text(&messages.text); *line; line = strchr(line, '\n') + 1)
         buffer_add(&got, line, 1 + strcspn(line + 1, ":"));
     assert_string_equal(buffer_text(&got), expected);
