@@ -46,7 +46,7 @@ static bool add_enum(uint64_t bits, const struct type *type, struct buffer *out)
 {
     for (size_t i = 0; i < type->constant_count; i++) {
         if (type->constants[i].value == bits) {
-            buffer_add_text(out, type->constants[i].name);
+            render_name(type->constants[i].name, out);
             return true;
         }
     }
@@ -65,7 +65,7 @@ static void add_flags(uint64_t bits, const struct type *type, struct buffer *out
             continue;
         if (!is_first)
             buffer_add_char(out, '|');
-        buffer_add_text(out, constant->name);
+        render_name(constant->name, out);
         consumed |= constant->mask;
     }
 

@@ -4,6 +4,7 @@
 #include "decode/render.h"
 
 /* render_text.c */
+void render_name(const char *name, struct buffer *out);
 void render_character(uint64_t code, size_t size, struct buffer *out);
 void render_string(const uint8_t *bytes, size_t size, size_t character_size, struct buffer *out);
 

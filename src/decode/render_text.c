@@ -35,6 +35,16 @@ static void add_byte(uint8_t byte, char quote, struct buffer *out)
     out->size = (size_t)(end - out->bytes);
 }
 
+/* A constant's name may come from a tracee's debug information, or from a saved trace. */
+void render_name(const char *name, struct buffer *out)
+{
+    size_t size = strlen(name);
+    char *at = buffer_reserve(out, BYTE_ESCAPE_MAX * size);
+    for (size_t i = 0; i < size; i++)
+        at = put_byte(at, (uint8_t)name[i], '"');
+    out->size = (size_t)(at - out->bytes);
+}
+
 /* The C library calls these printable, but they reorder the text around them. */
 static bool is_direction_control(uint64_t code)
 {

@@ -144,7 +144,7 @@ __attribute__((noinline)) static bool read_list(struct reader *reader, struct he
 }
 
 /* A pointer that was followed has no item of its own. */
-static void follow_pointers(struct value *value)
+static inline void follow_pointers(struct value *value)
 {
     for (int i = 0; i < TYPE_MAX_DEPTH && value->type->kind == TYPE_POINTER; i++) {
         value->type = value->type->target;
@@ -169,11 +169,6 @@ static bool read_content(struct reader *reader, struct head head, struct value *
     case PAYLOAD_LIST_CUT:
         follow_pointers(value);
         return read_list(reader, head, value);
-    case PAYLOAD_ADDRESS:
-    case PAYLOAD_UNREADABLE:
-        value->kind = head.tag == PAYLOAD_ADDRESS ? VALUE_ADDRESS : VALUE_UNREADABLE;
-        value->integer = head.number;
-        return true;
     case PAYLOAD_TOO_DEEP:
         value->kind = VALUE_TOO_DEEP;
         return true;
@@ -194,8 +189,12 @@ static inline void read_value(struct reader *reader, struct head head, const str
     *value = (struct value){VALUE_UNKNOWN, .lens = lens_in_force(type, outer), .type = type};
     if (head.tag == PAYLOAD_NUMBER && read_integer(head, value))
         return;
-    if (UNLIKELY(!read_content(reader, head, value)))
+    if (head.tag == PAYLOAD_ADDRESS || head.tag == PAYLOAD_UNREADABLE) {
+        value->kind = head.tag == PAYLOAD_ADDRESS ? VALUE_ADDRESS : VALUE_UNREADABLE;
+        value->integer = head.number;
+    } else if (UNLIKELY(!read_content(reader, head, value))) {
         cursor_fail(&reader->cursor);
+    }
 }
 
 static const struct type void_type = {.kind = TYPE_VOID, .alignment = 1};

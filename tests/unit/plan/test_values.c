@@ -329,6 +329,17 @@ TEST(types_that_only_debug_information_gives)
                         "10000, 0x2711, -10000, 0xffffffffffffd8ef, { -1, 200, ? }");
 }
 
+TEST(names_of_constants_are_escaped)
+{
+    struct constant constant = {"A\033[2J", 1, 1};
+    struct type type = {TYPE_INTEGER, .size = 4, .constants = &constant, .constant_count = 1};
+    struct call *call = *state;
+    for (enum lens lens = LENS_ENUM; lens <= LENS_FLAGS; lens++)
+        render_value(&(struct value){VALUE_INTEGER, lens, .type = &type, .integer = 1},
+                     &call->shown, &call->text);
+    assert_string_equal(buffer_text(&call->text), "A\\033[2JA\\033[2J");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -338,6 +349,7 @@ int main(void)
         CALL_TEST(radix_lenses),
         CALL_TEST(bit_vectors),
         CALL_TEST(enums_and_flags),
+        CALL_TEST(names_of_constants_are_escaped),
         CALL_TEST(pointers),
         CALL_TEST(strings),
         CALL_TEST(every_byte_is_escaped_at_every_position),
