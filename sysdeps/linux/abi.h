@@ -1,0 +1,198 @@
+/* All that the engines know of an ABI: one constant descriptor each. */
+#pragma once
+
+#include "base/memory.h"
+#include "sysdeps/convention.h"
+#include "sysdeps/registers.h"
+
+enum { INSTRUCTION_MAX = 64, DISPLACED_MAX = 96, DISPLACED_MARKS = 4, SYSCALL_ARGUMENTS = 6 };
+
+/* A thread at `offset` in displaced code is, to the program, at `pc` with a stack pointer that is
+ * `pushed` higher. */
+struct displaced_mark {
+    uint8_t offset, pushed;
+    address_t pc;
+};
+
+/* How to run an instruction whose place a breakpoint has taken. */
+struct displaced {
+    address_t jump_to;      /* if not 0, all it does is to go there, and there is no code */
+    address_t jump_through; /* if not 0, all it does is to go where that word points */
+    bool is_call;           /* the code makes a call without a call instruction */
+    bool is_syscall;        /* a thread may sleep inside the code */
+    uint8_t code[DISPLACED_MAX];
+    uint8_t size;
+    struct displaced_mark marks[DISPLACED_MARKS];
+    uint8_t mark_count;
+};
+
+enum displace_result { DISPLACE_DONE, DISPLACE_TOO_FAR, DISPLACE_REFUSED };
+
+/* Instructions as they are in their file, without breakpoints. */
+struct code {
+    const uint8_t *bytes;
+    size_t size;
+    address_t address;
+};
+
+/* An instruction that uses a GOT slot. */
+enum slot_use_kind { SLOT_JUMP, SLOT_CALL, SLOT_LOAD };
+
+struct slot_use {
+    enum slot_use_kind kind;
+    address_t address, slot;
+    uint8_t size;
+    bool doubtful; /* may be the middle of another instruction, or use another base than the GOT */
+};
+
+struct slot_search {
+    address_t got;
+    address_t lowest, highest; /* slots */
+    void (*found)(struct slot_search *self, const struct slot_use *use);
+};
+
+/* A call as its callee sees it. */
+struct call_frame {
+    address_t site;  /* the return address */
+    address_t stack; /* the stack pointer after the return */
+};
+
+/* What the code before a return address says. */
+enum return_site {
+    RETURN_SITE_NONE,
+    RETURN_SITE_CALL,
+    RETURN_SITE_SIGNAL, /* the trampoline that ends a signal handler */
+};
+
+struct call_target {
+    address_t address; /* 0 if the registers do not tell */
+    address_t through; /* the word that it was read from, or 0 */
+    bool indirect;
+};
+
+struct syscall_registers {
+    long number; /* negative outside a system call */
+    uint64_t arguments[SYSCALL_ARGUMENTS];
+    int64_t result;
+};
+
+struct symbol_finder {
+    address_t (*find)(struct symbol_finder *self, const char *name); /* 0 if there is none */
+};
+
+struct abi {
+    const struct abi_model *model;
+    const struct convention *convention;
+    uint16_t machine;                        /* EM_* */
+    uint32_t audit_arch;                     /* AUDIT_ARCH_* */
+    uint32_t jump_slot, glob_dat, irelative; /* relocation types */
+    const char *mmap_name;                   /* the system call that takes six plain arguments */
+    uint64_t reach;                          /* how far displaced code may lie from its origin */
+
+    uint8_t callee_pops; /* bytes of arguments that some callees take off the stack */
+
+    uint8_t trap[4], trap_size;
+    uint8_t trap_advance; /* how far past a breakpoint the program counter is at the stop */
+    uint8_t syscall[4], syscall_size;
+
+    /* Calls. "At entry" is before the callee's first instruction. */
+
+    /* Fill the words and stack address of struct capture_registers. */
+    void (*arguments)(const struct registers *registers, address_t stack_after_return,
+                      uint64_t *words, address_t *stack);
+    void (*results)(const struct registers *registers, uint64_t *words);
+
+    struct call_frame (*frame_at_entry)(const struct abi *abi, const struct registers *registers,
+                                        struct memory_reader *memory);
+
+    /* Of the registers that a callee must preserve. */
+    uint64_t (*preserved_hash)(const struct registers *registers);
+
+    /* False if the thread has certainly come to the frame's site by a jump, and not by a return.
+     * With `signalled`, a handler may have run on the stack meanwhile. */
+    bool (*has_returned)(const struct abi *abi, const struct registers *registers,
+                         struct memory_reader *memory, const struct call_frame *frame,
+                         bool signalled);
+
+    enum return_site (*classify_site)(const struct abi *abi, struct memory_reader *code,
+                                      address_t site);
+
+    /* At entry: is there a reading of the call before `site` that leads to the range
+     * [lowest, highest]? `target` then describes it. */
+    bool (*call_leads_to)(const struct abi *abi, const struct registers *registers,
+                          struct memory_reader *code, address_t site, address_t lowest,
+                          address_t highest, struct call_target *target);
+
+    /* At entry to longjmp: the stack pointers that it may be about to restore. */
+    void (*longjmp_stacks)(pid_t tid, const struct registers *registers,
+                           struct memory_reader *memory, address_t stacks[2]);
+
+    /* In Go code: a frame's identity, which survives the moving of its stack. */
+    uint64_t (*go_frame)(const struct abi *abi, pid_t tid, const struct registers *registers,
+                         struct memory_reader *memory, address_t stack);
+
+    /* The size of the stack check that a Go function begins with, and may run twice. */
+    size_t (*go_prologue)(const struct abi *abi, const struct code *function);
+
+    /* Threads. */
+
+    address_t (*thread_pointer)(pid_t tid, const struct registers *registers);
+
+    /* What __errno_location, at `function`, adds to the thread pointer. */
+    bool (*errno_offset)(const struct abi *abi, struct memory_reader *code, address_t function,
+                         int64_t *offset);
+
+    void (*dwarf_registers)(const struct registers *registers, uint64_t *dwarf);
+
+    /* Evaluates one operand of a USDT probe, without its size prefix. A memory operand has
+     * `size` bytes. */
+    bool (*usdt_operand)(const char *text, size_t size, const struct registers *registers,
+                         struct memory_reader *memory, struct symbol_finder *symbols,
+                         uint64_t *value);
+
+    /* System calls. */
+
+    /* The call that a thread is in, or was in when a signal or ptrace event stopped it. */
+    void (*syscall_get)(pid_t tid, const struct registers *registers,
+                        struct syscall_registers *call);
+    void (*syscall_set_result)(struct registers *registers, int64_t result);
+
+    /* Makes the thread run the system call instruction at `gadget` next, and restart nothing. */
+    void (*syscall_prepare)(struct registers *registers, address_t gadget, long number,
+                            const uint64_t arguments[SYSCALL_ARGUMENTS]);
+
+    /* Code. */
+
+    /* Rewrites the first instruction of `code` to run at `slot`. */
+    enum displace_result (*displace)(const struct abi *abi, const struct code *code, address_t slot,
+                                     struct displaced *displaced);
+
+    /* Could a thread rest `trap_advance` bytes into this code without having hit a breakpoint? */
+    bool (*is_short)(const struct abi *abi, const struct code *code);
+
+    void (*find_slot_uses)(const struct abi *abi, const struct code *code,
+                           struct slot_search *search);
+
+    /* Does a doubtful use, about to run, really use `slot`? */
+    bool (*uses_slot)(const struct abi *abi, const struct code *code,
+                      const struct registers *registers, address_t slot);
+
+    /* Does an instruction start at `address`, when decoding from the start of `code`? */
+    bool (*is_boundary)(const struct abi *abi, const struct code *code, address_t address);
+
+    /* Does a direct jump in `code` lead to the range [lowest, highest]? */
+    bool (*jumps_into)(const struct abi *abi, const struct code *code, address_t lowest,
+                       address_t highest);
+};
+
+static inline size_t abi_word(const struct abi *abi)
+{
+    return abi->model->word_size;
+}
+
+/* The ABIs that this build traces, its own first; ends with NULL. */
+extern const struct abi *const abi_all[];
+
+/* NULL for one that is not supported. */
+const struct abi *abi_of_elf(uint16_t machine, size_t word_size);
+const struct abi *abi_of_audit_arch(uint32_t audit_arch);

@@ -1,0 +1,209 @@
+#include "sysdeps/proc.h"
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 16 * 1024,
+    /* Below this, a null pointer with an offset must go on faulting. */
+    LOWEST_GAP = 1 << 20,
+    HEAP_ROOM = 1 << 30,
+};
+
+int proc_open(pid_t pid, const char *name, int flags)
+{
+    char path[128];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+ssize_t proc_read(pid_t pid, const char *name, char *text, size_t room)
+{
+    int fd = proc_open(pid, name, O_RDONLY);
+    if (fd < 0)
+        return -1;
+    ssize_t size = read(fd, text, room - 1);
+    close(fd);
+    if (size >= 0)
+        text[size] = '\0';
+    return size;
+}
+
+static char *read_whole(pid_t pid, const char *name)
+{
+    int fd = proc_open(pid, name, O_RDONLY);
+    if (fd < 0)
+        return NULL;
+    struct buffer text = {0};
+    for (ssize_t size; (size = read(fd, buffer_reserve(&text, READ_SIZE), READ_SIZE)) != 0;) {
+        if (size > 0)
+            text.size += (size_t)size;
+        else if (errno != EINTR)
+            break;
+    }
+    close(fd);
+    buffer_text(&text);
+    return text.bytes;
+}
+
+bool path_strip_deleted(char *path)
+{
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(path), suffix = sizeof mark - 1;
+    bool marked = length > suffix && !strcmp(path + length - suffix, mark);
+    if (marked)
+        path[length - suffix] = '\0';
+    return marked;
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static bool parse_mapping(char *at, struct mapping *mapping)
+{
+    mapping->start = strtoull(at, &at, 16);
+    if (*at != '-')
+        return false;
+    mapping->end = strtoull(at + 1, &at, 16);
+    if (strnlen(at, 6) < 6)
+        return false;
+    mapping->readable = at[1] == 'r';
+    mapping->writable = at[2] == 'w';
+    mapping->executable = at[3] == 'x';
+    mapping->shared = at[4] == 's';
+    mapping->offset = strtoull(at + 5, &at, 16);
+    at += strspn(at, " ");
+    mapping->inode = strtoull(at + strcspn(at, " "), &at, 10);
+    at += strspn(at, " ");
+    mapping->path = at;
+    mapping->deleted = path_strip_deleted(at);
+    return true;
+}
+
+bool proc_read_mappings(pid_t pid, struct mappings *mappings)
+{
+    *mappings = (struct mappings){.text = read_whole(pid, "maps")};
+    char *rest = mappings->text;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct mapping mapping;
+        if (parse_mapping(line, &mapping))
+            VECTOR_PUSH(&mappings->all, mapping);
+    }
+    return mappings->all.count > 0;
+}
+
+const struct mapping *mappings_find(const struct mappings *mappings, address_t address)
+{
+    for (size_t low = 0, high = mappings->all.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct mapping *mapping = &mappings->all.items[middle];
+        if (address < mapping->start)
+            high = middle;
+        else if (address >= mapping->end)
+            low = middle + 1;
+        else
+            return mapping;
+    }
+    return NULL;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+    VECTOR_FREE(&mappings->all);
+    free(mappings->text);
+    mappings->text = NULL;
+}
+
+static uint64_t distance(address_t a, address_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
+/* Only the top of a gap is taken, as mmap itself would: what lies below may grow upwards. */
+address_t mappings_find_gap(const struct mappings *mappings, address_t near, size_t size)
+{
+    address_t best = 0, floor = LOWEST_GAP;
+    VECTOR_EACH (above, &mappings->all) {
+        if (!strcmp(above->path, "[stack]"))
+            break;
+        bool is_heap = !strcmp(above->path, "[heap]");
+        if (above->start >= floor + size && !is_heap &&
+            (!best || distance(above->start - size, near) < distance(best, near)))
+            best = above->start - size;
+        floor = MAX(floor, above->end + (is_heap ? HEAP_ROOM : 0));
+    }
+    return best;
+}
+
+static const char *field(const char *text, const char *name)
+{
+    const char *found = strstr(text, name);
+    return found ? found + strlen(name) : "";
+}
+
+bool proc_read_status(pid_t pid, struct proc_status *status)
+{
+    char *text = read_whole(pid, "status");
+    if (!text)
+        return false;
+    char *effective;
+    const char *filters = field(text, "\nSeccomp_filters:\t");
+    *status = (struct proc_status){
+        .state = *field(text, "\nState:\t"),
+        .process = (pid_t)strtol(field(text, "\nTgid:"), NULL, 10),
+        .parent = (pid_t)strtol(field(text, "\nPPid:"), NULL, 10),
+        .tracer = (pid_t)strtol(field(text, "\nTracerPid:"), NULL, 10),
+        .user = (uid_t)strtoul(field(text, "\nUid:"), &effective, 10),
+        .capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
+        .caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
+        .seccomp_mode = (int)strtol(field(text, "\nSeccomp:"), NULL, 10),
+        .seccomp_filters = *filters ? (int)strtol(filters, NULL, 10) : -1,
+        .shadow_stack = !strncmp(field(text, "_Thread_features:\t"), "shstk", 5),
+    };
+    status->effective_user = (uid_t)strtoul(effective, NULL, 10);
+    free(text);
+    return status->state != '\0';
+}
+
+bool proc_list_threads(pid_t pid, pid_list *threads)
+{
+    int fd = proc_open(pid, "task", O_RDONLY | O_DIRECTORY);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        if (fd >= 0)
+            close(fd);
+        return false;
+    }
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (tid > 0)
+            VECTOR_PUSH(threads, tid);
+    }
+    closedir(folder);
+    return true;
+}
+
+uint64_t proc_auxiliary_value(pid_t pid, size_t word_size, uint64_t type)
+{
+    char bytes[2048];
+    ssize_t size = proc_read(pid, "auxv", bytes, sizeof bytes);
+    for (struct cursor in = cursor_over(bytes, size > 0 ? (size_t)size : 0); in.left;) {
+        uint64_t found = cursor_integer(&in, word_size), value = cursor_integer(&in, word_size);
+        if (found == type)
+            return value;
+    }
+    return 0;
+}
+
+long proc_sleeping_syscall(pid_t tid)
+{
+    char text[256], *end;
+    if (proc_read(tid, "syscall", text, sizeof text) <= 0)
+        return -1;
+    long number = strtol(text, &end, 10);
+    return end == text ? -1 : number;
+}

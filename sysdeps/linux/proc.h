@@ -1,0 +1,59 @@
+/* What /proc says about a process. A thread's id serves as well as its process's. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+struct mapping {
+    address_t start, end;
+    uint64_t offset, inode;
+    bool readable, writable, executable, shared;
+    bool deleted;
+    const char *path; /* without " (deleted)"; "" for anonymous memory */
+};
+
+struct mappings {
+    VECTOR(struct mapping) all; /* by address */
+    char *text;
+};
+
+bool proc_read_mappings(pid_t pid, struct mappings *mappings);
+const struct mapping *mappings_find(const struct mappings *mappings, address_t address);
+void mappings_free(struct mappings *mappings);
+
+/* The start of the free range of `size` bytes that is nearest to `near`, and that neither the heap
+ * nor the stack will want; 0 if there is none. */
+address_t mappings_find_gap(const struct mappings *mappings, address_t near, size_t size);
+
+/* Cuts off the mark that the kernel adds to the path of a deleted file, if it is there. */
+bool path_strip_deleted(char *path);
+
+/* Opens /proc/PID/NAME, close-on-exec. */
+int proc_open(pid_t pid, const char *name, int flags);
+
+/* The start of /proc/PID/NAME, with a NUL after it. Returns its size, or -1. Does not allocate. */
+ssize_t proc_read(pid_t pid, const char *name, char *text, size_t room);
+
+struct proc_status {
+    char state;
+    pid_t process, parent, tracer;
+    uid_t user, effective_user;
+    uint64_t capabilities; /* effective */
+    uint64_t caught;       /* signals with a handler; bit 0 is signal 1 */
+    int seccomp_mode;
+    int seccomp_filters; /* -1 if the kernel does not tell */
+    bool shadow_stack;
+};
+
+bool proc_read_status(pid_t pid, struct proc_status *status);
+
+typedef VECTOR(pid_t) pid_list;
+
+bool proc_list_threads(pid_t pid, pid_list *threads);
+
+/* The value of an AT_* entry of the auxiliary vector, or 0. */
+uint64_t proc_auxiliary_value(pid_t pid, size_t word_size, uint64_t type);
+
+/* The number of the system call that the thread is asleep in, or -1. */
+long proc_sleeping_syscall(pid_t tid);

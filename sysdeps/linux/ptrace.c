@@ -1,0 +1,237 @@
+#include "sysdeps/ptrace.h"
+
+#include "sysdeps/proc.h"
+#include "sysdeps/syscalls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MOST_ERRNO = 4095 };
+
+static long options(bool with_seccomp)
+{
+    return PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+           PTRACE_O_TRACEVFORK | (with_seccomp ? PTRACE_O_TRACESECCOMP : 0);
+}
+
+int ptrace_seize(pid_t tid, bool with_seccomp)
+{
+    return ptrace(PTRACE_SEIZE, tid, NULL, options(with_seccomp)) == 0 ? 0 : errno;
+}
+
+static int yama_scope(void)
+{
+    char digit = '0';
+    int fd = open("/proc/sys/kernel/yama/ptrace_scope", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        if (read(fd, &digit, 1) != 1)
+            digit = '0';
+        close(fd);
+    }
+    return digit - '0';
+}
+
+static struct error *refusal_cause(pid_t pid, int number)
+{
+    struct proc_status theirs, ours = {0};
+    if (number == ESRCH || !proc_read_status(pid, &theirs))
+        return error_new("no such process; check the id with ps");
+    if (theirs.state == 'Z')
+        return error_new("it has already ended, and waits for its parent");
+    if (theirs.tracer)
+        return error_new("it is already traced by process %d; end that tracer or debugger first",
+                         theirs.tracer);
+
+    proc_read_status(getpid(), &ours);
+    bool capable = ours.capabilities >> CAP_SYS_PTRACE & 1;
+    int scope = yama_scope();
+    if (scope >= 3)
+        return error_new("Yama forbids all tracing (kernel.yama.ptrace_scope is 3) until a reboot");
+    if (!capable && geteuid() == 0)
+        return error_new("root lacks the capability CAP_SYS_PTRACE here; start the container with "
+                         "--cap-add=SYS_PTRACE");
+    if (!capable && (theirs.user != getuid() || theirs.effective_user != getuid()))
+        return error_new("it belongs to another user (uid %u); run ltrace as that user or as root",
+                         theirs.user != getuid() ? theirs.user : theirs.effective_user);
+    if (!capable && scope > 0)
+        return error_new("Yama restricts tracing (kernel.yama.ptrace_scope is %d); run ltrace as "
+                         "root, or run: sysctl kernel.yama.ptrace_scope=0",
+                         scope);
+    if (ours.seccomp_mode)
+        return error_new("a seccomp filter may forbid ptrace here; start the container with "
+                         "--cap-add=SYS_PTRACE");
+    if (!capable)
+        return error_new("it is privileged or not dumpable; run ltrace as root");
+    return error_new("%s: it is a kernel thread or ltrace itself, or a security module guards it",
+                     strerror(number));
+}
+
+struct error *ptrace_explain_refusal(pid_t pid, int number)
+{
+    return error_wrap(refusal_cause(pid, number), "cannot attach to process %d", pid);
+}
+
+bool ptrace_interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+}
+
+void ptrace_resume(pid_t tid, int signal, bool until_syscall)
+{
+    ptrace(until_syscall ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)signal);
+}
+
+void ptrace_listen(pid_t tid)
+{
+    ptrace(PTRACE_LISTEN, tid, NULL, NULL);
+}
+
+void ptrace_detach(pid_t tid, int signal)
+{
+    ptrace(PTRACE_DETACH, tid, NULL, (long)signal);
+}
+
+pid_t ptrace_event_thread(pid_t tid)
+{
+    unsigned long message = 0;
+    ptrace(PTRACE_GETEVENTMSG, tid, NULL, &message);
+    return (pid_t)message;
+}
+
+bool ptrace_get_signal(pid_t tid, siginfo_t *info)
+{
+    return ptrace(PTRACE_GETSIGINFO, tid, NULL, info) == 0;
+}
+
+void ptrace_set_signal(pid_t tid, const siginfo_t *info)
+{
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, info);
+}
+
+bool ptrace_current_stop(pid_t tid, struct stop *stop)
+{
+    siginfo_t info;
+    if (!ptrace_get_signal(tid, &info))
+        return false;
+    /* For a stop that is not a signal's, the kernel puts the wait status in si_code. */
+    bool is_event = info.si_code > SI_KERNEL && (info.si_code & 0x7f) == info.si_signo;
+    *stop = stop_classify(tid, W_STOPCODE(is_event ? info.si_code : info.si_signo));
+    return true;
+}
+
+bool ptrace_trap_is_pending(pid_t tid)
+{
+    siginfo_t infos[16];
+    struct __ptrace_peeksiginfo_args range = {.nr = COUNT_OF(infos)};
+    for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &range, infos)) > 0;
+         range.off += (uint64_t)count)
+        for (long i = 0; i < count; i++)
+            if (infos[i].si_signo == SIGTRAP && infos[i].si_code > 0)
+                return true;
+    return false;
+}
+
+bool ptrace_get_syscall(pid_t tid, struct syscall_stop *stop)
+{
+    struct __ptrace_syscall_info info = {0};
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0 ||
+        info.op == PTRACE_SYSCALL_INFO_NONE)
+        return false;
+    *stop = (struct syscall_stop){.abi = abi_of_audit_arch(info.arch),
+                                  .is_exit = info.op == PTRACE_SYSCALL_INFO_EXIT,
+                                  .pc = info.instruction_pointer,
+                                  .stack = info.stack_pointer};
+    if (stop->is_exit) {
+        stop->call.result = info.exit.rval;
+    } else { /* a seccomp stop begins like an entry */
+        stop->call.number = (long)info.entry.nr;
+        memcpy(stop->call.arguments, info.entry.args, sizeof stop->call.arguments);
+    }
+    return true;
+}
+
+uint64_t ptrace_clone_flags(pid_t tid, const struct abi *abi, struct memory_reader *memory)
+{
+    struct registers registers;
+    struct syscall_registers call;
+    if (!registers_get(tid, &registers))
+        return 0;
+    abi->syscall_get(tid, &registers, &call);
+    if (call.number == syscall_number(abi, "clone"))
+        return call.arguments[0];
+    if (call.number == syscall_number(abi, "clone3"))
+        return memory_read_word(memory, call.arguments[0], sizeof(uint64_t));
+    return call.number == syscall_number(abi, "vfork") ? CLONE_VM | CLONE_VFORK : 0;
+}
+
+bool ptrace_suspend_seccomp(pid_t tid, bool with_seccomp, bool suspend)
+{
+    long all = options(with_seccomp) | (suspend ? PTRACE_O_SUSPEND_SECCOMP : 0);
+    return ptrace(PTRACE_SETOPTIONS, tid, NULL, all) == 0;
+}
+
+/* Runs the thread to its next stop. With all others blocked, the only signal that can come is
+ * SIGSTOP, which takes its course. */
+static bool advance(struct stop_queue *queue, pid_t tid, bool until_syscall, struct stop *stop)
+{
+    ptrace_resume(tid, stop->kind == STOP_SIGNAL ? stop->signal : 0, until_syscall);
+    if (!stop_queue_await(queue, tid, stop))
+        return false;
+    if (stop->kind != STOP_EXITED && stop->kind != STOP_EXEC)
+        return true;
+    stop_queue_push(queue, stop);
+    return false;
+}
+
+static bool run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call)
+{
+    struct registers saved, changed;
+    uint64_t mask, all = UINT64_MAX;
+    if (!registers_get(tid, &saved) || ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) != 0)
+        return false;
+    changed = saved;
+    call->abi->syscall_prepare(&changed, call->gadget, syscall_number(call->abi, call->name),
+                               call->arguments);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof all, &all);
+    registers_set(tid, &changed);
+
+    struct stop stop = {.kind = STOP_INTERRUPT};
+    struct syscall_stop info = {0};
+    while (!info.is_exit) {
+        if (!advance(queue, tid, true, &stop))
+            return false;
+        if (stop.kind == STOP_SYSCALL)
+            ptrace_get_syscall(tid, &info);
+    }
+    call->result = info.call.result;
+    if (abi_word(call->abi) == 4 && call->result < -MOST_ERRNO)
+        call->result = (uint32_t)call->result;
+
+    /* The kernel restarts an interrupted call only on its way through signal handling, so the
+     * thread must be back there when it gets its registers. */
+    ptrace_interrupt(tid);
+    do {
+        if (!advance(queue, tid, false, &stop))
+            return false;
+    } while (stop.kind != STOP_INTERRUPT && stop.kind != STOP_GROUP);
+    call->group_stopped = stop.kind == STOP_GROUP;
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+    return registers_set(tid, &saved);
+}
+
+bool ptrace_run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call)
+{
+    /* No handler of ours may find the thread with registers that are not its own. */
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    bool survived = run_syscall(queue, tid, call);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return survived;
+}

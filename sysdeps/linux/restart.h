@@ -1,0 +1,24 @@
+/* Some system calls fail with EINTR after any stop, even when no handler runs: see signal(7).
+ * Tracing adds stops, its own and those for ignored signals, which the program must not notice. */
+#pragma once
+
+#include "sysdeps/abi.h"
+
+/* All zeroes for a thread that is not in a restarted call. */
+struct restart {
+    /* When the call was first interrupted. While this is set, resume the thread with system call
+     * stops, and tell restart_at_exit() of each exit. */
+    uint64_t since_ns;
+};
+
+/* For a thread that has stopped on its way back to the program. If its call has failed like that,
+ * makes it start again unless a handler runs. The kernel keeps no trace of how long the call has
+ * waited, so its timeout begins anew; once that much time has passed since the first interruption,
+ * it times out instead. */
+void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t tid,
+                          struct registers *registers, struct memory_reader *memory);
+
+/* Undoes that, for a thread that job control has stopped, as it would have without us. */
+void restart_cancel(struct restart *restart, const struct abi *abi, pid_t tid);
+
+void restart_at_exit(struct restart *restart, int64_t result);

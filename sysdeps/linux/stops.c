@@ -1,0 +1,98 @@
+#include "sysdeps/stops.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+struct stop stop_classify(pid_t tid, int status)
+{
+    struct stop stop = {tid, status, STOP_EXITED, 0};
+    if (!WIFSTOPPED(status))
+        return stop;
+    switch (status >> 16) {
+    case 0:
+        stop.kind = WSTOPSIG(status) == (SIGTRAP | 0x80) ? STOP_SYSCALL : STOP_SIGNAL;
+        stop.signal = stop.kind == STOP_SIGNAL ? WSTOPSIG(status) : 0;
+        break;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+        stop.kind = STOP_CLONE;
+        break;
+    case PTRACE_EVENT_EXEC:
+        stop.kind = STOP_EXEC;
+        break;
+    case PTRACE_EVENT_SECCOMP:
+        stop.kind = STOP_SYSCALL;
+        break;
+    default:
+        stop.kind = WSTOPSIG(status) == SIGTRAP ? STOP_INTERRUPT : STOP_GROUP;
+    }
+    return stop;
+}
+
+void stop_queue_push(struct stop_queue *queue, const struct stop *stop)
+{
+    if (stop_queue_is_empty(queue))
+        queue->next = queue->stops.count = 0;
+    VECTOR_PUSH(&queue->stops, *stop);
+}
+
+/* Never waits for one thread alone: a leader's end is not told before that of its threads. */
+static bool take(struct stop_queue *queue, int flags)
+{
+    int status;
+    pid_t tid;
+    do
+        tid = waitpid(-1, &status, __WALL | flags);
+    while (tid < 0 && errno == EINTR);
+    queue->childless = tid < 0;
+    if (tid <= 0)
+        return false;
+    struct stop stop = stop_classify(tid, status);
+    stop_queue_push(queue, &stop);
+    return true;
+}
+
+void stop_queue_collect(struct stop_queue *queue, size_t most)
+{
+    while (most-- && take(queue, WNOHANG))
+        continue;
+}
+
+bool stop_queue_pop(struct stop_queue *queue, struct stop *stop)
+{
+    if (stop_queue_is_empty(queue))
+        return false;
+    *stop = queue->stops.items[queue->next++];
+    return true;
+}
+
+bool stop_queue_await(struct stop_queue *queue, pid_t tid, struct stop *stop)
+{
+    for (size_t seen = 0;; seen++) {
+        if (queue->next + seen == queue->stops.count && !take(queue, 0))
+            return false;
+        struct stop *found = &queue->stops.items[queue->next + seen];
+        if (found->tid == tid) {
+            *stop = *found;
+            queue->stops.count--;
+            memmove(found, found + 1, (queue->stops.count - queue->next - seen) * sizeof *found);
+            return true;
+        }
+    }
+}
+
+void stops_sleep(uint64_t timeout_ns)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND),
+                               (long)(timeout_ns % NS_PER_SECOND)};
+    sigtimedwait(&child, NULL, &timeout);
+}

@@ -1,0 +1,51 @@
+/* Waiting for traced threads, and telling their stops apart. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+enum stop_kind {
+    STOP_EXITED,    /* the thread is gone */
+    STOP_SIGNAL,    /* it is about to get `signal` */
+    STOP_GROUP,     /* job control has stopped it */
+    STOP_INTERRUPT, /* we asked for it; or the thread is new, or continued after job control */
+    STOP_SYSCALL,   /* entry, exit, or our seccomp filter */
+    STOP_CLONE,     /* it has made a thread or a process */
+    STOP_EXEC,
+};
+
+struct stop {
+    pid_t tid;
+    int status; /* of waitpid */
+    enum stop_kind kind;
+    int signal;
+};
+
+struct stop stop_classify(pid_t tid, int status);
+
+/* Stops that have been taken from the kernel and not yet handled. All zeroes is empty. */
+struct stop_queue {
+    VECTOR(struct stop) stops;
+    size_t next;
+    bool childless; /* the last look found that no child or tracee is left */
+};
+
+/* Takes all the stops that the kernel has, or at most `most`, without blocking. The kernel always
+ * offers the same threads first, so taking one at a time would starve the rest. */
+void stop_queue_collect(struct stop_queue *queue, size_t most);
+
+bool stop_queue_pop(struct stop_queue *queue, struct stop *stop);
+void stop_queue_push(struct stop_queue *queue, const struct stop *stop);
+
+static inline bool stop_queue_is_empty(const struct stop_queue *queue)
+{
+    return queue->next == queue->stops.count;
+}
+
+/* Blocks for the next stop of one thread, and leaves those of others in the queue. */
+bool stop_queue_await(struct stop_queue *queue, pid_t tid, struct stop *stop);
+
+/* Sleeps until there may be a stop, a signal handler has run, or the time is up. SIGCHLD must be
+ * blocked. */
+void stops_sleep(uint64_t timeout_ns);

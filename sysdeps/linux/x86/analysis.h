@@ -1,0 +1,26 @@
+/* Questions about x86 code; abi.h says what each one means. */
+#pragma once
+
+#include "sysdeps/abi.h"
+
+bool x86_is_short(const struct abi *abi, const struct code *code);
+bool x86_is_boundary(const struct abi *abi, const struct code *code, address_t address);
+bool x86_jumps_into(const struct abi *abi, const struct code *code, address_t lowest,
+                    address_t highest);
+size_t x86_go_prologue(const struct abi *abi, const struct code *function);
+
+void x86_find_slot_uses(const struct abi *abi, const struct code *code, struct slot_search *search);
+bool x86_uses_slot(const struct abi *abi, const struct code *code,
+                   const struct registers *registers, address_t slot);
+
+enum return_site x86_classify_site(const struct abi *abi, struct memory_reader *code,
+                                   address_t site);
+bool x86_call_leads_to(const struct abi *abi, const struct registers *registers,
+                       struct memory_reader *code, address_t site, address_t lowest,
+                       address_t highest, struct call_target *target);
+
+bool x86_errno_offset(const struct abi *abi, struct memory_reader *code, address_t function,
+                      int64_t *offset);
+
+bool x86_usdt_operand(const char *text, size_t size, const struct registers *registers,
+                      struct memory_reader *memory, struct symbol_finder *symbols, uint64_t *value);

@@ -1,0 +1,7 @@
+/* Rewrites an instruction to run at another address. */
+#pragma once
+
+#include "sysdeps/abi.h"
+
+enum displace_result x86_displace(const struct abi *abi, const struct code *code, address_t slot,
+                                  struct displaced *displaced);
