@@ -116,12 +116,13 @@ static size_t rank_aliases(struct candidate **aliases, size_t count)
     return kept;
 }
 
-static void find_functions(struct elf_image *image)
+/* Takes `list`. */
+static void put_in_order(struct elf_image *image, candidate_list list, elf_symbol_list *out)
 {
-    candidate_list list = {0};
-    gather(image, &list);
-    if (!list.count)
+    if (!list.count) {
+        VECTOR_FREE(&list);
         return;
+    }
     struct candidate **sorted = sort_by_address(&image->info, &list);
     for (size_t first = 0, end; first < list.count; first = end) {
         end = first + 1;
@@ -129,7 +130,7 @@ static void find_functions(struct elf_image *image)
             end++;
         size_t kept = rank_aliases(sorted + first, end - first);
         for (size_t i = 0; i < kept; i++)
-            VECTOR_PUSH(&image->functions, sorted[first + i]->symbol);
+            VECTOR_PUSH(out, sorted[first + i]->symbol);
     }
     free((void *)sorted);
     VECTOR_FREE(&list);
@@ -137,9 +138,31 @@ static void find_functions(struct elf_image *image)
 
 const struct elf_symbol *elf_functions(struct elf_image *image, size_t *count)
 {
-    if (!image->knows_functions)
-        find_functions(image);
+    if (!image->knows_functions) {
+        candidate_list list = {0};
+        gather(image, &list);
+        put_in_order(image, list, &image->functions);
+    }
     image->knows_functions = true;
     *count = image->functions.count;
     return image->functions.items;
+}
+
+const struct elf_symbol *elf_indirect_functions(struct elf_image *image, size_t *count)
+{
+    if (!image->knows_ifuncs) {
+        candidate_list list = {0};
+        struct elf_table table = elf_table_of(&image->file);
+        add_table(image, &image->dynamic_symbols, elf_dynamic_symbol_count(image), &list);
+        add_table(image, &table, table.count, &list);
+        size_t kept = 0;
+        VECTOR_EACH (candidate, &list)
+            if (candidate->symbol.is_ifunc)
+                list.items[kept++] = *candidate;
+        list.count = kept;
+        put_in_order(image, list, &image->ifuncs);
+    }
+    image->knows_ifuncs = true;
+    *count = image->ifuncs.count;
+    return image->ifuncs.items;
 }

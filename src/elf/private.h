@@ -47,9 +47,9 @@ struct elf_image {
     const char *debug_path; /* as seen from the root under which it was found */
     enum elf_reach searched;
 
-    bool tried_mini_debug, knows_code, knows_functions, knows_slots, knows_probes;
+    bool tried_mini_debug, knows_code, knows_functions, knows_ifuncs, knows_slots, knows_probes;
     VECTOR(struct elf_range) code, stubs;
-    elf_symbol_list functions;
+    elf_symbol_list functions, ifuncs;
     VECTOR(struct elf_slot) slots;
     VECTOR(struct elf_usdt) probes;
     struct elf_debug *dwarf;

@@ -18,6 +18,9 @@ struct elf_symbol {
  * address come best name first: exported, default version, fewest leading underscores, shortest. */
 const struct elf_symbol *elf_functions(struct elf_image *image, size_t *count);
 
+/* Only the IFUNCs, in the same order, and without looking for a debug file. */
+const struct elf_symbol *elf_indirect_functions(struct elf_image *image, size_t *count);
+
 /* An exported function or variable, in its default version; quick, by the image's hash table.
  * A name that has only older versions gives one of those. */
 bool elf_find_export(struct elf_image *image, const char *name, struct elf_symbol *symbol);

@@ -1,0 +1,34 @@
+/* Opens the files that processes have mapped, each once however many map it. */
+#pragma once
+
+#include "base/memory.h"
+#include "elf/image.h"
+#include "sysdeps/proc.h"
+
+struct stored_image {
+    struct elf_image *image;
+    uint64_t identity; /* the same whenever this content is opened */
+    size_t users;
+};
+
+struct image_store;
+
+struct image_store *image_store_new(struct reporter *reporter);
+void image_store_free(struct image_store *store);
+
+/* Opens the module of process `pid` that has `mapping` among its mappings and is loaded at `bias`
+ * (UINT64_MAX if that is not known). The file may have been deleted or replaced, or lie under
+ * another root: what cannot be shown to be the mapped file is read from `memory` instead. */
+struct error *image_store_open_mapped(struct image_store *store, pid_t pid,
+                                      const struct mappings *mappings,
+                                      const struct mapping *mapping, address_t bias,
+                                      struct memory_reader *memory, struct stored_image **image);
+
+/* Opens the program that process `pid` executes. */
+struct error *image_store_open_program(struct image_store *store, pid_t pid,
+                                       struct stored_image **image);
+
+struct error *image_store_open_file(struct image_store *store, const char *path,
+                                    struct stored_image **image);
+
+void image_store_release(struct image_store *store, struct stored_image *image);
