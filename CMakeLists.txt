@@ -30,9 +30,7 @@ include(etc/cmake/module.cmake)
 
 foreach(folder IN ITEMS src/base src/record src/capture src/proto src/elf sysdeps/linux src/plan
                         src/target src/trap src/decode src/sink src/cli)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
 endforeach()
 
 if(LTRACE_TESTS)

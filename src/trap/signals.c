@@ -1,0 +1,131 @@
+#include "trap/signals.h"
+
+#include "trap/bypass.h"
+#include "trap/calls.h"
+#include "trap/modules.h"
+
+void signals_deliver(struct engine *engine, struct task *task, int signal)
+{
+    if (task_abi(task)) {
+        bypass_before_signal(task, signal);
+        restart_if_disturbed(&task->restart, task_abi(task), task->tid, &task->registers,
+                             &task_space(task)->base.memory.reader);
+    }
+    task->signalled = true;
+    if (task_is_shown(task))
+        recorder_add(&engine->recorder,
+                     &(struct record){.kind = RECORD_SIGNAL,
+                                      .thread = (uint32_t)task->tid,
+                                      .code = (uint16_t)signal,
+                                      .site = registers_pc(&task->registers)},
+                     NULL, 0);
+    engine_resume(engine, task, signal);
+}
+
+static void set_pc(struct task *task, address_t pc)
+{
+    registers_move(&task->registers, pc, registers_stack(&task->registers));
+}
+
+static void pass(struct engine *engine, struct task *task, struct breakpoint *breakpoint)
+{
+    struct trap_space *space = task_space(task);
+    address_t destination = bypass_destination(engine, task, breakpoint);
+    if (!bypass_is_replay(task) && !task->lost) {
+        if (breakpoint->roles & ROLE_RETURN)
+            calls_return(engine, task, breakpoint->address, breakpoint->in_go);
+        if (breakpoint->roles & (ROLE_LONGJMP | ROLE_CATCH))
+            calls_leap(task, breakpoint->roles);
+        if (breakpoint->roles & ROLE_LOADER)
+            modules_update(engine, space);
+        calls_enter(engine, task, breakpoint);
+    }
+    set_pc(task, destination);
+}
+
+static void hit(struct engine *engine, struct task *task, struct breakpoint *breakpoint)
+{
+    struct accelerator *accelerator = engine->accelerator;
+    set_pc(task, breakpoint->address);
+    if (LIKELY(breakpoint->state == BREAKPOINT_ARMED)) {
+        if (accelerator && accelerator->hit(accelerator, task, breakpoint))
+            return;
+        pass(engine, task, breakpoint);
+    }
+    task->signalled = false;
+    if (!task->lost)
+        registers_set_pc_only(task->tid, &task->registers);
+    if (accelerator)
+        accelerator->idle(accelerator, task);
+    engine_resume(engine, task, 0);
+}
+
+static bool is_watched(const struct task *task, address_t pc)
+{
+    for (size_t i = 0; i < WATCHES; i++)
+        if (task->watches[i] == pc)
+            return true;
+    return false;
+}
+
+static void hit_watch(struct engine *engine, struct task *task)
+{
+    address_t pc = registers_pc(&task->registers);
+    calls_return(engine, task, pc, false);
+    if (!registers_pass_watch(task->tid)) {
+        for (size_t i = 0; i < WATCHES; i++)
+            if (task->watches[i] == pc)
+                task->watches[i] = 0;
+        registers_watch(task->tid, task->watches);
+    }
+    engine_resume(engine, task, 0);
+}
+
+/* Returns false for a SIGTRAP that is the program's. */
+static bool handle_trap(struct engine *engine, struct task *task)
+{
+    struct trap_space *space = task_space(task);
+    address_t pc = registers_pc(&task->registers);
+    struct breakpoint *breakpoint =
+        breakpoint_at(&space->breakpoints, pc - space->base.abi->trap_advance);
+
+    /* Only our trap leaves a thread in the middle of an instruction, so most hits need no more. */
+    if (LIKELY(breakpoint && breakpoint->state == BREAKPOINT_ARMED && breakpoint->examined &&
+               !breakpoint->is_short && !task->process->own_traps)) {
+        hit(engine, task, breakpoint);
+        return true;
+    }
+
+    siginfo_t info;
+    if (!ptrace_get_signal(task->tid, &info))
+        return true;
+    if (info.si_code == TRAP_HWBKPT && is_watched(task, pc)) {
+        hit_watch(engine, task);
+        return true;
+    }
+    bool by_instruction = info.si_code == SI_KERNEL || info.si_code == TRAP_BRKPT;
+    if (breakpoint && breakpoint->original_size && by_instruction) {
+        hit(engine, task, breakpoint);
+        return true;
+    }
+
+    /* A SIGTRAP that was sent just as the thread hit a breakpoint has swallowed ours. The thread
+     * will hit it again after the handler. */
+    if (breakpoint && breakpoint->examined && !breakpoint->is_short) {
+        set_pc(task, breakpoint->address);
+        registers_set_pc_only(task->tid, &task->registers);
+    }
+    task->process->own_traps = true;
+    return false;
+}
+
+void signals_handle(struct engine *engine, struct task *task, int signal)
+{
+    struct accelerator *accelerator = engine->accelerator;
+    if (!registers_get(task->tid, &task->registers))
+        return;
+    if (signal == SIGTRAP && task_abi(task) && handle_trap(engine, task))
+        return;
+    if (!accelerator || !accelerator->signal(accelerator, task, signal))
+        signals_deliver(engine, task, signal);
+}
