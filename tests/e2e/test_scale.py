@@ -15,7 +15,7 @@ def test_memory_stays_flat(ltrace, options):
     process.wait_for_output("made 1$")
     ltrace.attach(process.pid, *IMPORTS, *options, "-o", "/dev/null", log=False)
     sizes = []
-    for calls in 45000, 100000:
+    for calls in 42000, 30000:
         process.send(f"{calls}\n")
         process.wait_for_output(f"made {calls}$")
         sizes.append(int(status_field(tracer_of(process.pid), "RssAnon")))

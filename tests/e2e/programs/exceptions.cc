@@ -7,8 +7,14 @@ namespace
 {
 long destroyed;
 
-struct Guard {
+class Guard
+{
     long x;
+
+  public:
+    explicit Guard(long x) : x(x)
+    {
+    }
     ~Guard()
     {
         call_marks(x, 1);

@@ -4,8 +4,11 @@
 
 namespace app
 {
-struct Point {
+class Point
+{
     int x, y;
+
+  public:
     virtual ~Point() = default;
     int sum() const;
 };

@@ -32,7 +32,7 @@ static char **command;
 /* Held by those who have a child, which an exec must not leave behind. */
 static pthread_rwlock_t children = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
-static void *mark_once(void *x)
+static void *call_once(void *x)
 {
     call_mark((long)x);
     return x;
@@ -40,7 +40,7 @@ static void *mark_once(void *x)
 
 static void make_thread(long x)
 {
-    CHECK(join_thread(start_thread(mark_once, x)) == (void *)x);
+    CHECK(join_thread(start_thread(call_once, x)) == (void *)x);
 }
 
 static void make_process(long x)

@@ -88,8 +88,10 @@ def _stat(pid: int) -> list[str]:
     return read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 
-def _allow_any_tracer() -> None:
-    """Under Yama only ancestors may attach, and the tracer is a sibling."""
+def prepare_child() -> None:
+    """Undoes what nohup or a shell's "&" did to us, and lets a sibling attach despite Yama."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP:
+        signal.signal(number, signal.SIG_DFL)
     LIBC.prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0)
 
 
@@ -104,7 +106,7 @@ class Process:
         self._files = Path(tempfile.mkdtemp(dir=folder, prefix="process-"))
         with open(self._files / "out", "ab") as out, open(self._files / "err", "ab") as err:
             streams = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "cwd": folder}
-            defaults = {"bufsize": 0, "preexec_fn": _allow_any_tracer, **streams}
+            defaults = {"bufsize": 0, "preexec_fn": prepare_child, **streams}
             self.popen = subprocess.Popen(
                 self.command, start_new_session=True, **defaults | options
             )

@@ -9,7 +9,7 @@ import select
 import termios
 from contextlib import suppress
 
-from .process import wait_until
+from .process import prepare_child, wait_until
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -30,6 +30,7 @@ class Terminal:
 
     @staticmethod
     def _control():
+        prepare_child()
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
     def raw(self):

@@ -8,5 +8,5 @@ while ($query = fgets(STDIN)) {
         dl("mysqli");
         $database = new mysqli("localhost", "root", "", "", 0, $argv[1]);
     }
-    echo "row ", $database->query(trim($query))->fetch_row()[0], "\n";
+    echo "row " . $database->query(trim($query))->fetch_row()[0] . "\n";
 }
