@@ -95,6 +95,12 @@ static struct error *load_from(struct options *options, struct saved_reader *rea
     return error ? error_wrap(error, "%s", options->load_path) : NULL;
 }
 
+static bool shows_values(const struct options *options)
+{
+    return options->narrow.patterns.count || options->table.keys.count ||
+           (!options->summary && options->format < FORMAT_FOLDED);
+}
+
 struct error *load_run(struct options *options, int *status)
 {
     const char *path = options->load_path;
@@ -102,7 +108,9 @@ struct error *load_run(struct options *options, int *status)
     if (fd < 0)
         return error_from_errno(errno, "cannot load %s", path);
     struct saved_reader *reader;
-    struct error *error = saved_reader_open(fd, options->config.duration_ns, &reader);
+    struct error *error = saved_reader_open(
+        fd, (struct saved_reader_options){options->config.duration_ns, !shows_values(options)},
+        &reader);
     if (error) {
         error = error_wrap(error, "cannot load %s", path);
     } else {

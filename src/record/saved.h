@@ -18,9 +18,14 @@ void saved_writer_free(struct saved_writer *writer);
 
 struct saved_reader;
 
-/* Checks what kind of file it is. `fd` may be a pipe, and stays the caller's. The trace is cut
- * `duration_ns` after its first record, unless that is 0. */
-struct error *saved_reader_open(int fd, uint64_t duration_ns, struct saved_reader **reader);
+struct saved_reader_options {
+    uint64_t duration_ns; /* the trace is cut that long after its first record, unless it is 0 */
+    bool skips_values;    /* calls and returns come without payloads, which is quicker */
+};
+
+/* Checks what kind of file it is. `fd` may be a pipe, and stays the caller's. */
+struct error *saved_reader_open(int fd, struct saved_reader_options options,
+                                struct saved_reader **reader);
 
 enum saved_step {
     SAVED_MORE,

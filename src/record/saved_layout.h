@@ -13,7 +13,9 @@ enum {
     SAVED_MAX_STREAM = 2 * RECORD_MAX_SIZE,
     SAVED_SHAPES = 255,
     SAVED_NEW_SHAPE = 255,
-    SAVED_MAX_HEAD = 80, /* bytes that one record can take in the heads, or the times */
+    SAVED_SHORT_PAYLOAD = 88,
+    SAVED_WHOLE_PAYLOAD = 255, /* else, how many bytes differ from those in the slot */
+    SAVED_MAX_HEAD = 80,       /* bytes that one record can take in the heads, or the times */
 };
 
 struct saved_header {
@@ -21,7 +23,34 @@ struct saved_header {
     uint32_t version;
 };
 
-enum saved_stream { SAVED_HEADS, SAVED_TIMES, SAVED_PAYLOADS, SAVED_STREAMS };
+enum saved_stream {
+    SAVED_HEADS,
+    SAVED_TIMES,
+    SAVED_VALUES, /* the payloads of calls and returns */
+    SAVED_OTHERS, /* those of other records */
+    SAVED_STREAMS,
+};
+
+/* A header, and the last short payload of a call or return that had its slot. */
+struct saved_slot {
+    _Alignas(RECORD_ALIGNMENT) uint8_t record[sizeof(struct record) + SAVED_SHORT_PAYLOAD];
+};
+
+static inline struct record *saved_slot_record(struct saved_slot *slot)
+{
+    return (struct record *)slot->record;
+}
+
+static inline void saved_slots_clear(struct saved_slot *slots, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *saved_slot_record(&slots[i]) = (struct record){.size = sizeof(struct record)};
+}
+
+static inline bool saved_has_values(const struct record *record)
+{
+    return record->kind == RECORD_CALL || record->kind == RECORD_RETURN;
+}
 
 struct saved_block {
     char marker[4];

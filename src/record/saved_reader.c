@@ -8,7 +8,6 @@
 
 enum {
     READ_SIZE = 64 << 10,
-    SHORT_PAYLOAD = 64,
     SLACK = 128, /* after a stream, so that its bounds are checked once for a record */
 };
 
@@ -20,7 +19,8 @@ struct saved_reader {
     uint64_t offset; /* of `input` in the file */
     struct buffer streams[SAVED_STREAMS], record;
 
-    uint64_t duration_ns, limit_ns, end_ns;
+    struct saved_reader_options options;
+    uint64_t limit_ns, end_ns;
     bool has_started, has_ended, is_cut;
     int failure;
     uint64_t damaged_bytes, first_damage;
@@ -30,8 +30,7 @@ struct saved_reader {
 struct block_walk {
     const uint8_t *at[SAVED_STREAMS], *end[SAVED_STREAMS];
     uint64_t last_frame, last_site;
-    uint8_t shapes[SAVED_SHAPES + 1][sizeof(struct record)]
-        __attribute__((aligned(RECORD_ALIGNMENT)));
+    struct saved_slot slots[SAVED_SHAPES + 1];
 };
 
 /* The next `size` bytes, or NULL if the file has fewer. */
@@ -75,11 +74,12 @@ static struct error *read_header(struct saved_reader *reader)
     return NULL;
 }
 
-struct error *saved_reader_open(int fd, uint64_t duration_ns, struct saved_reader **opened)
+struct error *saved_reader_open(int fd, struct saved_reader_options options,
+                                struct saved_reader **opened)
 {
     struct saved_reader *reader = NEW(struct saved_reader);
     reader->fd = fd;
-    reader->duration_ns = duration_ns;
+    reader->options = options;
     reader->limit_ns = UINT64_MAX;
     reader->decompressor = ZSTD_createDCtx();
     struct error *error = reader->decompressor ? read_header(reader) : error_new("out of memory");
@@ -104,8 +104,10 @@ static bool unpack(struct saved_reader *reader, const struct saved_block *block,
 {
     for (enum saved_stream which = 0; which < SAVED_STREAMS; which++) {
         size_t size = block->streams[which].size, stored = block->streams[which].stored_size;
+        if (which == SAVED_VALUES && reader->options.skips_values)
+            size = 0;
         uint8_t *bytes = (uint8_t *)buffer_reserve(&reader->streams[which], size + SLACK);
-        if (stored == size)
+        if (stored >= size)
             memcpy(bytes, body, size);
         else if (ZSTD_decompressDCtx(reader->decompressor, bytes, size, body, stored) != size)
             return false;
@@ -142,7 +144,9 @@ static const uint8_t *take_shape(struct block_walk *walk, const uint8_t *at)
     shape.probe = (uint32_t)take_varint(&at);
     shape.frame = walk->last_frame += zigzag_decode(take_varint(&at));
     shape.site = walk->last_site += zigzag_decode(take_varint(&at));
-    memcpy(walk->shapes[*at], &shape, sizeof shape);
+    struct record *slot = saved_slot_record(&walk->slots[*at]);
+    shape.size = slot->size;
+    *slot = shape;
     return at;
 }
 
@@ -150,42 +154,77 @@ static void start_clock(struct saved_reader *reader, const struct saved_block *b
                         const uint8_t *times)
 {
     uint64_t first_ns = block->time_ns + zigzag_decode(take_varint(&times));
-    if (!reader->has_started && reader->duration_ns)
-        reader->limit_ns = first_ns + MIN(reader->duration_ns, UINT64_MAX - first_ns);
+    if (!reader->has_started && reader->options.duration_ns)
+        reader->limit_ns = first_ns + MIN(reader->options.duration_ns, UINT64_MAX - first_ns);
     reader->has_started = true;
+}
+
+/* These return the record with its payload, or NULL if the stream is wrong. */
+
+static struct record *take_payload(struct saved_reader *reader, struct block_walk *walk,
+                                   enum saved_stream which, struct record *slot)
+{
+    const uint8_t **at = &walk->at[which];
+    uint64_t size = take_varint(at);
+    if (size > RECORD_MAX_SIZE - sizeof *slot || walk->end[which] - *at < (ptrdiff_t)size)
+        return NULL;
+    struct record *record = slot;
+    if (which != SAVED_VALUES || size > SAVED_SHORT_PAYLOAD) {
+        record = (struct record *)buffer_reserve(&reader->record, sizeof *slot + size);
+        *record = *slot;
+    }
+    record->size = (uint32_t)(sizeof *slot + size);
+    memcpy(record->payload, *at, size);
+    *at += size;
+    return record;
+}
+
+static inline struct record *take_values(struct saved_reader *reader, struct block_walk *walk,
+                                         struct record *slot)
+{
+    const uint8_t *at = walk->at[SAVED_VALUES];
+    size_t count = at[0], start = at[1];
+    if (UNLIKELY(at >= walk->end[SAVED_VALUES]))
+        return NULL;
+    walk->at[SAVED_VALUES]++;
+    if (!count)
+        return slot;
+    if (count == SAVED_WHOLE_PAYLOAD)
+        return take_payload(reader, walk, SAVED_VALUES, slot);
+    walk->at[SAVED_VALUES] += 1 + count;
+    if (UNLIKELY(start + count > record_payload_size(slot) ||
+                 walk->at[SAVED_VALUES] > walk->end[SAVED_VALUES]))
+        return NULL;
+    memcpy(slot->payload + start, at + 2, count);
+    return slot;
 }
 
 static bool deliver(struct saved_reader *reader, const struct saved_block *block,
                     struct block_walk *walk, struct record_consumer *consumer)
 {
     const uint8_t *heads = walk->at[SAVED_HEADS], *times = walk->at[SAVED_TIMES];
-    const uint8_t *payloads = walk->at[SAVED_PAYLOADS];
-    size_t room = MIN(block->streams[SAVED_PAYLOADS].size, RECORD_MAX_SIZE - sizeof(struct record));
-    struct record *record = (struct record *)buffer_reserve(&reader->record, room + SLACK);
     start_clock(reader, block, times);
-    uint64_t time_ns = block->time_ns, limit_ns = reader->limit_ns;
+    uint64_t time_ns = block->time_ns;
+    walk->last_frame = walk->last_site = 0;
+    saved_slots_clear(walk->slots, COUNT_OF(walk->slots));
 
     for (uint32_t left = block->record_count; left && !consumer->satisfied; left--) {
         if (UNLIKELY(*heads == SAVED_NEW_SHAPE))
             heads = take_shape(walk, heads + 1);
-        memcpy(record, walk->shapes[*heads++], sizeof *record);
-        uint64_t size = take_varint(&heads);
+        struct record *record = saved_slot_record(&walk->slots[*heads++]);
         time_ns += zigzag_decode(take_varint(&times));
-        if (UNLIKELY(heads > walk->end[SAVED_HEADS] || times > walk->end[SAVED_TIMES] ||
-                     size > room || payloads + size > walk->end[SAVED_PAYLOADS]))
+        if (UNLIKELY(!saved_has_values(record)))
+            record = take_payload(reader, walk, SAVED_OTHERS, record);
+        else if (!reader->options.skips_values)
+            record = take_values(reader, walk, record);
+        if (UNLIKELY(!record || heads > walk->end[SAVED_HEADS] || times > walk->end[SAVED_TIMES]))
             return false;
-        if (UNLIKELY(time_ns > limit_ns)) {
+        if (UNLIKELY(time_ns > reader->limit_ns)) {
             reader->has_ended = true;
-            reader->end_ns = limit_ns;
+            reader->end_ns = reader->limit_ns;
             break;
         }
-        record->size = (uint32_t)(sizeof *record + size);
         record->time_ns = time_ns;
-        if (LIKELY(size <= SHORT_PAYLOAD))
-            memcpy(record->payload, payloads, SHORT_PAYLOAD);
-        else
-            memcpy(record->payload, payloads, size);
-        payloads += size;
         consumer->consume(consumer, record);
     }
     return true;
@@ -237,7 +276,7 @@ enum saved_step saved_reader_step(struct saved_reader *reader, struct record_con
     bytes = peek(reader, size);
     if (!bytes)
         return end_early(reader);
-    struct block_walk walk = {0};
+    struct block_walk walk;
     const uint8_t *body = bytes + sizeof block;
     if (crc32_z(0, body, size - sizeof block) != block.body_checksum ||
         !unpack(reader, &block, body, &walk) || !deliver(reader, &block, &walk, consumer))

@@ -10,6 +10,10 @@ enum {
     GROWTH_DIVISOR = 4,
 
     ZSTD_LEVEL = -1, /* finds repeats, but spends no time on entropy */
+
+    /* Values are worth zstd's time if records come this slowly, or if there is little to do. */
+    LEISURELY_RECORD_NS = 500,
+    FEW_BYTES_PER_RECORD = 2,
 };
 
 struct saved_writer {
@@ -24,8 +28,7 @@ struct saved_writer {
     size_t block_limit;
     uint64_t total_size, block_ns, last_ns;
 
-    /* Headers that were seen in this block, each in its slot; and the one that came last. */
-    uint8_t shapes[SAVED_SHAPES][sizeof(struct record)] __attribute__((aligned(RECORD_ALIGNMENT)));
+    struct saved_slot slots[SAVED_SHAPES];
     uint64_t last_frame, last_site;
 };
 
@@ -37,11 +40,20 @@ static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
     return at;
 }
 
+static bool is_worth_compressing(const struct saved_writer *writer, enum saved_stream which)
+{
+    uint64_t count = writer->record_count, size = writer->streams[which].size;
+    if (!writer->compressor || !size || which == SAVED_TIMES) /* times are noise */
+        return false;
+    return which != SAVED_VALUES || size <= count * FEW_BYTES_PER_RECORD ||
+           writer->last_ns - writer->block_ns >= count * LEISURELY_RECORD_NS;
+}
+
 static uint32_t add_stream(struct saved_writer *writer, enum saved_stream which)
 {
     struct buffer *out = &writer->output->buffer, *stream = &writer->streams[which];
     size_t size = SIZE_MAX;
-    if (writer->compressor && stream->size && which != SAVED_TIMES) /* times are noise */
+    if (is_worth_compressing(writer, which))
         size = ZSTD_compressCCtx(writer->compressor, buffer_reserve(out, stream->size),
                                  stream->size, stream->bytes, stream->size, ZSTD_LEVEL);
     if (size >= stream->size) { /* so is every error code */
@@ -78,7 +90,7 @@ static void add_block(struct saved_writer *writer)
     writer->block_ns = writer->last_ns;
     writer->block_limit = MIN(SMALLEST_BLOCK + writer->total_size / GROWTH_DIVISOR, LARGEST_BLOCK);
     writer->last_frame = writer->last_site = 0;
-    memset(writer->shapes, 0, sizeof writer->shapes);
+    saved_slots_clear(writer->slots, SAVED_SHAPES);
 }
 
 static void flush(struct record_consumer *consumer)
@@ -90,37 +102,117 @@ static void flush(struct record_consumer *consumer)
     consumer->satisfied |= writer->output->failure != 0;
 }
 
-static inline uint8_t *put_shape(struct saved_writer *writer, uint8_t *at,
-                                 const struct record *record)
+static inline void add_varint(struct buffer *out, uint64_t value)
+{
+    uint8_t *start = (uint8_t *)buffer_reserve(out, SAVED_MAX_HEAD);
+    out->size += put_varint(start, value) - start;
+}
+
+__attribute__((noinline)) static void add_shape(struct saved_writer *writer, struct record *shape,
+                                                const struct record *record)
+{
+    struct buffer *heads = &writer->streams[SAVED_HEADS];
+    uint8_t *start = (uint8_t *)buffer_reserve(heads, SAVED_MAX_HEAD), *at = start;
+    *at++ = SAVED_NEW_SHAPE;
+    *at++ = shape->kind = record->kind;
+    *at++ = shape->flags = record->flags;
+    at = put_varint(at, shape->code = record->code);
+    at = put_varint(at, shape->thread = record->thread);
+    at = put_varint(at, shape->probe = record->probe);
+    at = put_varint(at, zigzag_encode(record->frame - writer->last_frame));
+    at = put_varint(at, zigzag_encode(record->site - writer->last_site));
+    writer->last_frame = shape->frame = record->frame;
+    writer->last_site = shape->site = record->site;
+    heads->size += at - start;
+}
+
+/* Returns the record in the slot. */
+static inline struct record *add_head(struct saved_writer *writer, const struct record *record)
 {
     uint64_t mixed = record->site + (record->frame << 13) + ((uint64_t)record->probe << 36) +
                      ((uint64_t)record->kind << 48);
     size_t slot = (uint32_t)hash_mix(0, mixed) * (uint64_t)SAVED_SHAPES >> 32;
-    struct record *shape = (struct record *)writer->shapes[slot];
-    if (UNLIKELY(shape->site != record->site || shape->frame != record->frame ||
-                 shape->probe != record->probe || shape->thread != record->thread ||
-                 shape->kind != record->kind || shape->flags != record->flags ||
-                 shape->code != record->code)) {
-        *shape = *record;
-        *at++ = SAVED_NEW_SHAPE;
-        *at++ = record->kind;
-        *at++ = record->flags;
-        at = put_varint(at, record->code);
-        at = put_varint(at, record->thread);
-        at = put_varint(at, record->probe);
-        at = put_varint(at, zigzag_encode(record->frame - writer->last_frame));
-        at = put_varint(at, zigzag_encode(record->site - writer->last_site));
-        writer->last_frame = record->frame;
-        writer->last_site = record->site;
+    struct record *shape = saved_slot_record(&writer->slots[slot]);
+    size_t small = offsetof(struct record, kind), large = offsetof(struct record, frame);
+    if (UNLIKELY(memcmp((char *)shape + small, (const char *)record + small,
+                        offsetof(struct record, time_ns) - small) != 0 ||
+                 memcmp((char *)shape + large, (const char *)record + large,
+                        sizeof *record - large) != 0))
+        add_shape(writer, shape, record);
+    buffer_add_char(&writer->streams[SAVED_HEADS], (char)slot);
+    return shape;
+}
+
+__attribute__((noinline)) static void add_payload(struct buffer *out, const struct record *record)
+{
+    add_varint(out, record_payload_size(record));
+    buffer_add(out, record->payload, record_payload_size(record));
+}
+
+static inline uint64_t word_difference(const uint8_t *a, const uint8_t *b)
+{
+    uint64_t left, right;
+    memcpy(&left, a, sizeof left);
+    memcpy(&right, b, sizeof right);
+    return left ^ right;
+}
+
+/* Narrows `*start`..`*end`, at first the whole payload, to what differs. */
+static inline void find_change(const uint8_t *old, const uint8_t *new, size_t *start, size_t *end)
+{
+    enum { WORD = sizeof(uint64_t) };
+    size_t size = *end, at = 0;
+    uint64_t bits = 0;
+    if (size < WORD) {
+        for (size_t i = 0; i < size; i++)
+            bits |= (uint64_t)(old[i] ^ new[i]) << 8 * i;
+    } else {
+        while (!(bits = word_difference(old + at, new + at)) && at < size - WORD)
+            at = MIN(at + WORD, size - WORD);
     }
-    *at++ = (uint8_t)slot;
-    return at;
+    if (!bits) {
+        *end = 0;
+        return;
+    }
+    *start = at + __builtin_ctzll(bits) / 8;
+    if (size >= WORD) {
+        at = size - WORD;
+        while (!(bits = word_difference(old + at, new + at)))
+            at -= MIN(at, WORD);
+    }
+    *end = at + WORD - __builtin_clzll(bits) / 8;
+}
+
+static inline void add_values(struct buffer *out, struct record *slot, const struct record *record)
+{
+    size_t start = 0, end = record_payload_size(record);
+    if (UNLIKELY(record->size != slot->size)) {
+        buffer_add_char(out, (char)SAVED_WHOLE_PAYLOAD);
+        add_payload(out, record);
+        if (end <= SAVED_SHORT_PAYLOAD) {
+            slot->size = record->size;
+            memcpy(slot->payload, record->payload, end);
+        }
+        return;
+    }
+    find_change(slot->payload, record->payload, &start, &end);
+    uint8_t *at = (uint8_t *)buffer_reserve(out, 2 + SAVED_SHORT_PAYLOAD);
+    out->size += end ? 2 + end - start : 1;
+    at[0] = (uint8_t)(end - start);
+    at[1] = (uint8_t)start;
+    if (end - start > sizeof(uint32_t)) {
+        memcpy(at + 2, record->payload + start, end - start);
+        memcpy(slot->payload + start, record->payload + start, end - start);
+        return;
+    }
+    for (at += 2; start < end; start++)
+        *at++ = slot->payload[start] = record->payload[start];
 }
 
 /* The last call is waited for, unless another begins first. */
 static bool is_past_limit(struct saved_writer *writer, const struct record *record)
 {
-    writer->consumer.satisfied |= record->kind == RECORD_CALL || record->kind == RECORD_RETURN;
+    writer->consumer.satisfied |= saved_has_values(record);
     return record->kind == RECORD_CALL;
 }
 
@@ -131,19 +223,19 @@ static void consume(struct record_consumer *consumer, const struct record *recor
         return;
     writer->calls_left -= record->kind == RECORD_CALL;
 
-    struct buffer *heads = &writer->streams[SAVED_HEADS], *times = &writer->streams[SAVED_TIMES];
-    struct buffer *payloads = &writer->streams[SAVED_PAYLOADS];
-    size_t size = record_payload_size(record);
-    uint8_t *start = (uint8_t *)buffer_reserve(heads, SAVED_MAX_HEAD);
-    heads->size += put_varint(put_shape(writer, start, record), size) - start;
-
-    start = (uint8_t *)buffer_reserve(times, SAVED_MAX_HEAD);
-    times->size += put_varint(start, zigzag_encode(record->time_ns - writer->last_ns)) - start;
+    struct buffer *streams = writer->streams;
+    struct record *slot = add_head(writer, record);
+    add_varint(&streams[SAVED_TIMES], zigzag_encode(record->time_ns - writer->last_ns));
     writer->last_ns = record->time_ns;
-
-    buffer_add(payloads, record->payload, size);
+    if (LIKELY(saved_has_values(record)))
+        add_values(&streams[SAVED_VALUES], slot, record);
+    else
+        add_payload(&streams[SAVED_OTHERS], record);
     writer->record_count++;
-    if (UNLIKELY(heads->size + payloads->size >= writer->block_limit)) {
+
+    size_t size =
+        streams[SAVED_HEADS].size + streams[SAVED_VALUES].size + streams[SAVED_OTHERS].size;
+    if (UNLIKELY(size >= writer->block_limit)) {
         add_block(writer);
         if (writer->output->buffer.size >= OUTPUT_CHUNK)
             flush(consumer);
@@ -158,6 +250,7 @@ struct saved_writer *saved_writer_new(struct output *output, uint64_t max_calls)
     writer->compressor = ZSTD_createCCtx();
     writer->calls_left = max_calls ? max_calls : UINT64_MAX;
     writer->block_limit = SMALLEST_BLOCK;
+    saved_slots_clear(writer->slots, SAVED_SHAPES);
     return writer;
 }
 
