@@ -8,7 +8,7 @@ static const char usage[] = "Usage: ltrace [OPTIONS] [--] COMMAND [ARGUMENTS]\n"
                             "Show the library calls, system calls and signals of a program.\n";
 
 static const char examples[] =
-    "\nA FILTER is globs or /regular expressions/, joined by + and -: 'str*-strlen@MAIN'.\n"
+    "\nA FILTER is globs or /regexes/, joined by + and -: 'str*-strlen@MAIN'.\n"
     "The manual has the rest: man ltrace, man ltrace.conf.\n"
     "\nExamples:\n"
     "  ltrace ls                                    the calls that ls makes\n"

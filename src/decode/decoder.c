@@ -14,6 +14,12 @@ struct decoder {
     struct pairing pairing;
     struct decoded_thread *recent;
     uint64_t last_ns;
+
+    /* A call of `recent` that waits for the next record, in case that is its return. */
+    bool may_hold;
+    const struct probe *held_probe; /* or NULL */
+    struct record *held;
+
     struct map processes;
     struct catalog *catalog;
     const struct probe *undefined;
@@ -212,10 +218,7 @@ static bool consume_general(struct decoder *decoder, const struct record *record
 
 static inline struct decoded_thread *thread_of(struct decoder *decoder, const struct record *record)
 {
-    struct decoded_thread *thread = decoder->recent;
-    if (LIKELY(thread && thread->id == record->thread))
-        return thread;
-    thread = map_get(&decoder->pairing.threads, record->thread);
+    struct decoded_thread *thread = map_get(&decoder->pairing.threads, record->thread);
     return decoder->recent = thread ? thread : add_thread(decoder, record, record->thread);
 }
 
@@ -254,28 +257,76 @@ __attribute__((noinline)) static void consume_rare(struct decoder *decoder,
     }
 }
 
-static void consume(struct record_consumer *consumer, const struct record *record)
+static void release_held(struct decoder *decoder)
 {
-    struct decoder *decoder = CONTAINER_OF(consumer, struct decoder, consumer);
-    if (UNLIKELY(record->size < sizeof *record))
-        return;
-    decoder->last_ns = MAX(decoder->last_ns, record->time_ns);
-    if (UNLIKELY(record->kind != RECORD_CALL && record->kind != RECORD_RETURN)) {
+    if (decoder->held_probe)
+        pairing_call(&decoder->pairing, decoder->recent, decoder->held_probe, decoder->held);
+    decoder->held_probe = NULL;
+}
+
+static inline void consume_call(struct decoder *decoder, struct decoded_thread *thread,
+                                const struct record *record)
+{
+    const struct probe *probe = probe_of(decoder, record->probe);
+    if (UNLIKELY(!probe->selected)) {
+        thread->stack.count = thread->variables.size = 0;
+    } else if (decoder->may_hold && probe->definition.kind <= PROBE_ENTRY &&
+               !(record->flags | thread->stack.count | thread->variables.size)) {
+        decoder->held_probe = probe;
+        decoder->held->probe = record->probe;
+        decoder->held->time_ns = record->time_ns;
+        decoder->held->frame = record->frame;
+        decoder->held->site = record->site;
+    } else {
+        pairing_call(&decoder->pairing, thread, probe, record);
+    }
+}
+
+__attribute__((noinline)) static void consume_any(struct decoder *decoder,
+                                                  const struct record *record)
+{
+    release_held(decoder);
+    if (record->kind != RECORD_CALL && record->kind != RECORD_RETURN) {
         consume_rare(decoder, record);
         return;
     }
     struct decoded_thread *thread = thread_of(decoder, record);
-    if (UNLIKELY(!thread))
-        return;
-    if (record->kind == RECORD_RETURN) {
+    if (thread && record->kind == RECORD_CALL)
+        consume_call(decoder, thread, record);
+    else if (thread)
         pairing_return(&decoder->pairing, thread, record);
-        return;
-    }
-    const struct probe *probe = probe_of(decoder, record->probe);
-    if (LIKELY(probe->selected))
-        pairing_call(&decoder->pairing, thread, probe, record);
+}
+
+__attribute__((noinline)) static void consume_after_held(struct decoder *decoder,
+                                                         const struct record *record)
+{
+    const struct record *held = decoder->held;
+    if (record->kind == RECORD_RETURN && record->probe == held->probe &&
+        record->frame == held->frame &&
+        pairing_leaf(&decoder->pairing, decoder->recent, decoder->held_probe, held, record))
+        decoder->held_probe = NULL;
     else
-        thread->stack.count = thread->variables.size = 0;
+        consume_any(decoder, record);
+}
+
+static void consume(struct record_consumer *consumer, const struct record *record)
+{
+    struct decoder *decoder = CONTAINER_OF(consumer, struct decoder, consumer);
+    struct decoded_thread *thread = decoder->recent;
+    if (UNLIKELY(record->size < sizeof *record))
+        return;
+    if (LIKELY(record->time_ns > decoder->last_ns))
+        decoder->last_ns = record->time_ns;
+
+    bool is_recent = thread && thread->id == record->thread;
+    if (is_recent && decoder->held_probe)
+        consume_after_held(decoder, record);
+    else if (is_recent && record->kind == RECORD_CALL)
+        consume_call(decoder, thread, record);
+    else if (is_recent && record->kind == RECORD_RETURN)
+        pairing_return(&decoder->pairing, thread, record);
+    else
+        consume_any(decoder, record);
 }
 
 static void flush(struct record_consumer *consumer)
@@ -288,6 +339,8 @@ struct decoder *decoder_new(struct catalog *catalog)
     struct decoder *decoder = NEW(struct decoder);
     decoder->consumer = (struct record_consumer){.consume = consume, .flush = flush};
     decoder->catalog = catalog;
+    decoder->held = NEW(struct record);
+    decoder->held->size = sizeof *decoder->held;
     decoder->undefined = catalog_invent_probe(catalog, "?", NULL);
     return decoder;
 }
@@ -295,6 +348,7 @@ struct decoder *decoder_new(struct catalog *catalog)
 void decoder_set_sink(struct decoder *decoder, struct sink *sink)
 {
     decoder->pairing.sink = sink;
+    decoder->may_hold = !sink->enter && !sink->needs_arguments;
 }
 
 struct record_consumer *decoder_consumer(struct decoder *decoder)
@@ -304,6 +358,7 @@ struct record_consumer *decoder_consumer(struct decoder *decoder)
 
 void decoder_break(struct decoder *decoder)
 {
+    release_held(decoder);
     MAP_EACH (entry, &decoder->processes)
         pairing_stop_process(&decoder->pairing, entry->value, NULL, CALL_UNFINISHED,
                              decoder->last_ns);
@@ -326,5 +381,6 @@ void decoder_free(struct decoder *decoder)
     pairing_free(&decoder->pairing);
     for (size_t i = 0; i < COUNT_OF(decoder->probes); i++)
         free(decoder->probes[i]);
+    free(decoder->held);
     free(decoder);
 }

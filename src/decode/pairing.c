@@ -81,7 +81,7 @@ static void charge(struct decoded_thread *thread, struct open_call *open, uint64
 }
 
 /* The innermost call that the thread is in whose frame is at least `frame`. */
-static struct open_call *enclosing(const struct decoded_thread *thread, uint64_t frame)
+static inline struct open_call *enclosing(const struct decoded_thread *thread, uint64_t frame)
 {
     struct open_call *open = follow(thread->innermost);
     if (open && open->outermost_frame < frame)
@@ -98,20 +98,31 @@ static struct variables take_variables(struct decoded_thread *thread)
     return run;
 }
 
-static void describe(struct pairing *pairing, struct decoded_thread *thread, struct call *call,
-                     const struct record *record)
+static inline void introduce(struct pairing *pairing, const struct decoded_thread *thread,
+                             struct call *call, const struct probe *probe, struct open_call *parent,
+                             const struct record *record)
 {
+    call->probe = probe;
     call->serial = ++pairing->last_serial;
     call->process = thread->process->id;
-    call->thread = call->end_thread = thread->id;
-    call->inherited = false;
+    call->thread = thread->id;
+    call->parent = link_to(parent);
+    call->depth = parent ? parent->call.depth + 1 : 0;
     call->site = record->site;
-    call->start_ns = call->end_ns = record->time_ns;
-    call->self_ns = 0;
-    call->outcome = CALL_OPEN;
+    call->start_ns = record->time_ns;
     call->note.pointer = NULL;
     call->caller =
         pairing->sink->needs_callers ? map_get(&thread->process->locations, record->site) : NULL;
+}
+
+static void describe_entry(struct decoded_thread *thread, struct call *call,
+                           const struct record *record)
+{
+    call->inherited = false;
+    call->outcome = CALL_OPEN;
+    call->end_thread = thread->id;
+    call->end_ns = record->time_ns;
+    call->self_ns = 0;
     call->stack = thread->stack.items;
     call->stack_size = thread->stack.count;
     thread->stack.count = 0;
@@ -156,20 +167,18 @@ void pairing_call(struct pairing *pairing, struct decoded_thread *thread, const 
     charge(thread, parent, record->time_ns);
 
     struct open_call **place = has_frame ? open_calls_place(&process->calls, record->frame) : NULL;
-    while (takes_frame && UNLIKELY(*place) && (*place)->frame == record->frame)
+    while (takes_frame && UNLIKELY(*place)) {
         abandon(pairing, process, *place);
-    if (has_frame && UNLIKELY(*place))
         place = open_calls_place(&process->calls, record->frame);
+        parent = follow(thread->innermost);
+    }
 
-    parent = follow(thread->innermost);
     struct open_call *open = take_call(pairing);
     open->probe_id = record->probe;
     open->frame = record->frame;
     open->outermost_frame = parent ? parent->outermost_frame : record->frame;
-    open->call.probe = probe;
-    open->call.parent = thread->innermost;
-    open->call.depth = parent ? parent->call.depth + 1 : 0;
-    describe(pairing, thread, &open->call, record);
+    introduce(pairing, thread, &open->call, probe, parent, record);
+    describe_entry(thread, &open->call, record);
     open_calls_add(&process->calls, open, place);
     announce(pairing, &open->call);
 
@@ -184,11 +193,24 @@ static struct open_call *find_returning(struct decoded_thread *thread, const str
     struct open_call *open = follow(thread->syscall);
     if (open && open->probe_id == record->probe)
         return open;
+    open = follow(thread->innermost);
+    if (LIKELY(open && open->frame == record->frame && open->probe_id == record->probe))
+        return open;
     open = *open_calls_place(&thread->process->calls, record->frame);
     for (int left = MAX_TAIL_SEARCH; open && left; open = open->same_frame, left--)
         if (open->probe_id == record->probe)
             return open;
     return NULL;
+}
+
+static inline void describe_return(struct call *call, const struct record *record)
+{
+    call->end_thread = record->thread;
+    call->end_ns = record->time_ns;
+    call->failed = record->flags & RECORD_FAILED;
+    call->error_number = record->code;
+    call->returned =
+        (struct captured){call->probe->prototype, record->payload, record_payload_size(record)};
 }
 
 void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
@@ -201,18 +223,36 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
     struct call *call = &open->call;
     charge(thread, open, record->time_ns);
     if (LIKELY(call->thread == thread->id))
-        thread->innermost = call->parent;
+        thread->innermost = link_to(follow(call->parent));
     else
         step_out(pairing, open);
 
-    call->end_thread = thread->id;
-    call->end_ns = record->time_ns;
-    call->failed = record->flags & RECORD_FAILED;
-    call->error_number = record->code;
+    describe_return(call, record);
     call->return_variables = variables;
-    call->returned =
-        (struct captured){call->probe->prototype, record->payload, record_payload_size(record)};
     end_call(pairing, thread->process, open, CALL_RETURNED);
+}
+
+bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
+                  const struct record *entry, const struct record *end)
+{
+    struct decoded_process *process = thread->process;
+    struct open_call *parent = NULL;
+    if (process->calls.count) {
+        if (UNLIKELY(*open_calls_place(&process->calls, entry->frame)))
+            return false;
+        parent = enclosing(thread, entry->frame + 1);
+        thread->innermost = link_to(parent);
+        charge(thread, parent, entry->time_ns);
+    }
+    thread->last_ns = end->time_ns;
+
+    struct call *call = &pairing->leaf;
+    introduce(pairing, thread, call, probe, parent, entry);
+    describe_return(call, end);
+    call->outcome = CALL_RETURNED;
+    call->self_ns = call_duration(call);
+    pairing->sink->leave(pairing->sink, call);
+    return true;
 }
 
 static struct call_link link_to_copy(struct call_link link)

@@ -32,12 +32,19 @@ struct pairing {
     struct open_call *spare; /* never freed before the end, so that a stale link can be told */
     uint64_t last_serial;
     size_t open_count, kept_bytes;
+    struct call leaf;
 };
 
 void pairing_call(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
                   const struct record *record);
 void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
                     const struct record *record);
+
+/* A short cut for a function call without flags, stack or variables whose very next record is its
+ * return, for a sink that has no `enter` and needs no arguments. Returns false, having done
+ * nothing, if the call would abandon another. */
+bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
+                  const struct record *entry, const struct record *end);
 
 void pairing_inherit(struct pairing *pairing, struct decoded_thread *child,
                      struct decoded_thread *parent);

@@ -4,8 +4,6 @@
 #include <float.h>
 #include <stdio.h>
 
-enum { LARGEST_GUESSED_DECIMAL = 10000 };
-
 typedef unsigned __int128 uint128;
 
 static void add_digits(uint128 number, unsigned base, struct buffer *out)

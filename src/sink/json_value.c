@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { REPLACEMENT = 0xfffd, NOT_A_CHARACTER = 0x110000, LARGEST_GUESSED_NUMBER = 10000 };
+enum { REPLACEMENT = 0xfffd, NOT_A_CHARACTER = 0x110000 };
 
 static bool is_character(uint32_t code)
 {
@@ -162,7 +162,7 @@ static void add_integer(struct buffer *out, const struct value *value,
         add_text(out, (const uint8_t *)&value->integer, size, size, false);
         break;
     case LENS_GUESS:
-        if (value->integer + LARGEST_GUESSED_NUMBER <= 2 * LARGEST_GUESSED_NUMBER)
+        if (value->integer + LARGEST_GUESSED_DECIMAL <= 2 * LARGEST_GUESSED_DECIMAL)
             buffer_add_signed(out, (int64_t)value->integer);
         else
             add_rendered(out, value, limits);

@@ -1,5 +1,6 @@
 #include "sink/text.h"
 
+#include "decode/quick.h"
 #include "sink/backtrace.h"
 #include "sink/by_probe.h"
 #include "sink/words.h"
@@ -17,10 +18,13 @@ enum { MAX_INDENTED_DEPTH = 1000 };
 
 static const char unfinished[] = " <unfinished ...>", no_return[] = " <no return ...>";
 
-/* How a probe's line begins, up to its parenthesis. */
+enum { SHORT_TEXT = 32 };
+
+/* How a probe's lines are made. */
 struct label {
+    struct quick_plan arguments, result;
     size_t size, invisible;
-    char text[];
+    char text[]; /* up to the parenthesis, in at least SHORT_TEXT bytes */
 };
 
 struct text_sink {
@@ -28,7 +32,7 @@ struct text_sink {
     struct display display;
     struct buffer *out;
     struct arena values, labels;
-    by_probe label_of;
+    by_probe labels_by_probe;
     bool has_prefix;
 
     const struct call *open; /* whose line waits for its right half */
@@ -39,7 +43,8 @@ struct text_sink {
     uint64_t wall_offset_ns, previous_ns;
     bool has_previous;
     uint64_t shown_second;
-    struct buffer second_text;
+    uint32_t shown_thread;
+    struct buffer second_text, thread_text; /* each with room for SHORT_TEXT */
 };
 
 static struct text_sink *text_of(struct sink *sink)
@@ -55,7 +60,8 @@ static inline void paint(struct text_sink *text, const char *colour)
     }
 }
 
-static const struct label *make_label(struct text_sink *text, const struct probe *probe)
+__attribute__((noinline)) static const struct label *make_label(struct text_sink *text,
+                                                                const struct probe *probe)
 {
     const struct probe_definition *definition = &probe->definition;
     bool qualified = definition->qualified && !text->display.bare_names;
@@ -76,12 +82,32 @@ static const struct label *make_label(struct text_sink *text, const struct probe
     }
     buffer_add_char(&name, '(');
 
-    struct label *label = arena_take(&text->labels, sizeof *label + name.size);
+    struct label *label = arena_zeroed(&text->labels, sizeof *label + MAX(name.size, SHORT_TEXT));
+    quick_plans_make(probe->prototype, &label->arguments, &label->result);
     label->size = name.size;
     label->invisible = colour ? strlen(COLOUR_NAME COLOUR_NONE) : 0;
     memcpy(label->text, name.bytes, name.size);
     buffer_free(&name);
     return label;
+}
+
+static inline const struct label *label_of(struct text_sink *text, const struct probe *probe)
+{
+    void **slot = by_probe_slot(&text->labels_by_probe, probe);
+    if (UNLIKELY(!*slot))
+        *slot = (void *)make_label(text, probe);
+    return *slot;
+}
+
+/* A copy of a fixed size needs no call. `bytes` has at least SHORT_TEXT. */
+static inline void add_short(struct buffer *out, const char *bytes, size_t size)
+{
+    if (UNLIKELY(size > SHORT_TEXT)) {
+        buffer_add(out, bytes, size);
+        return;
+    }
+    memcpy(buffer_reserve(out, SHORT_TEXT), bytes, SHORT_TEXT);
+    out->size += size;
 }
 
 static void set_second(struct text_sink *text, uint64_t second)
@@ -110,9 +136,19 @@ static void add_time(struct text_sink *text, uint64_t time_ns)
     uint64_t wall_ns = time_ns + text->wall_offset_ns;
     if (UNLIKELY(wall_ns / NS_PER_SECOND != text->shown_second))
         set_second(text, wall_ns / NS_PER_SECOND);
-    buffer_add(text->out, text->second_text.bytes, text->second_text.size);
+    add_short(text->out, text->second_text.bytes, text->second_text.size);
     if (text->display.time_style != TIME_SECONDS)
         words_add_fraction(text->out, wall_ns);
+}
+
+static void set_thread(struct text_sink *text, uint32_t thread)
+{
+    bool is_bare = text->display.bare_thread_id;
+    text->shown_thread = thread;
+    text->thread_text.size = 0;
+    buffer_add_text(&text->thread_text, is_bare ? "" : "[pid ");
+    buffer_add_unsigned(&text->thread_text, thread);
+    buffer_add_text(&text->thread_text, is_bare ? " " : "] ");
 }
 
 static void add_prefix(struct text_sink *text, uint32_t thread, uint64_t time_ns, address_t site)
@@ -120,13 +156,10 @@ static void add_prefix(struct text_sink *text, uint32_t thread, uint64_t time_ns
     const struct display *display = &text->display;
     struct buffer *out = text->out;
     paint(text, COLOUR_QUIET);
-    if (display->thread_ids && display->bare_thread_id) {
-        buffer_add_unsigned(out, thread);
-        buffer_add_char(out, ' ');
-    } else if (display->thread_ids) {
-        buffer_add_text(out, "[pid ");
-        buffer_add_unsigned(out, thread);
-        buffer_add_text(out, "] ");
+    if (display->thread_ids) {
+        if (thread != text->shown_thread)
+            set_thread(text, thread);
+        add_short(out, text->thread_text.bytes, text->thread_text.size);
     }
     if (display->time_style != TIME_NONE) {
         add_time(text, time_ns);
@@ -153,8 +186,10 @@ static inline void begin_call_line(struct text_sink *text, const struct call *ca
 static inline void end_call_line(struct text_sink *text, const struct call *call, bool with_stack)
 {
     if (UNLIKELY(call->entry_variables.size ||
-                 (call->outcome == CALL_RETURNED && call->return_variables.size)))
+                 (call->outcome == CALL_RETURNED && call->return_variables.size))) {
         words_add_variables(text->out, call, &text->values, &text->display.limits);
+        arena_reset(&text->values);
+    }
     buffer_add_char(text->out, '\n');
     if (UNLIKELY(with_stack && call->stack_size))
         backtrace_write(text->out, call->stack, display_stack_size(&text->display, call));
@@ -182,18 +217,17 @@ static void enter(struct sink *sink, struct call *call)
     text->invisible = 0;
     begin_call_line(text, call, call->thread, call->start_ns);
 
-    void **slot = by_probe_slot(&text->label_of, call->probe);
-    if (UNLIKELY(!*slot))
-        *slot = (void *)make_label(text, call->probe);
-    const struct label *label = *slot;
-    buffer_add(out, label->text, label->size);
-
-    struct value_list values = call_entry_values(call, &text->values);
-    words_add_values(out, values, true, &text->display.limits);
-    call->note.number = values.count;
+    const struct label *label = label_of(text, call->probe);
+    add_short(out, label->text, label->size);
+    call->note.number = label->arguments.count;
+    if (!quick_render(&label->arguments, &call->entry, &text->display.limits, out)) {
+        struct value_list values = call_entry_values(call, &text->values);
+        words_add_values(out, values, true, &text->display.limits);
+        call->note.number = values.count;
+        arena_reset(&text->values);
+    }
     text->open = call;
     text->open_width = out->size - start - text->invisible - label->invisible;
-    arena_reset(&text->values);
     display_commit(&text->display);
 }
 
@@ -207,10 +241,9 @@ static void add_resumed(struct text_sink *text, const struct call *call)
     buffer_add_text(text->out, " resumed> ");
 }
 
-static void add_outcome(struct text_sink *text, const struct call *call, const struct value *result)
+static void add_outcome(struct text_sink *text, const struct call *call)
 {
     struct buffer *out = text->out;
-    words_add_result(out, result, &text->display.limits);
     if (UNLIKELY(call->failed && call->error_number)) {
         buffer_add_char(out, ' ');
         paint(text, COLOUR_ERROR);
@@ -219,35 +252,70 @@ static void add_outcome(struct text_sink *text, const struct call *call, const s
     }
     if (text->display.durations) {
         paint(text, COLOUR_QUIET);
-        buffer_add_text(out, " <");
-        words_add_seconds(out, call_duration(call), 0);
-        buffer_add_char(out, '>');
+        uint64_t ns = call_duration(call);
+        if (LIKELY(ns < NS_PER_SECOND)) {
+            char *at = mempcpy(buffer_reserve(out, SHORT_TEXT), " <0", 3);
+            *words_put_fraction(at, ns) = '>';
+            out->size += strlen(" <0.000000>");
+        } else {
+            buffer_add_text(out, " <");
+            words_add_seconds(out, ns, 0);
+            buffer_add_char(out, '>');
+        }
         paint(text, COLOUR_NONE);
     }
 }
 
-static void add_return(struct text_sink *text, const struct call *call)
+/* `width` is that of the line so far. */
+static inline void add_equals(struct text_sink *text, size_t width)
 {
-    struct buffer *out = text->out;
-    bool resumes = text->open != call || call->thread != call->end_thread;
-    if (resumes)
-        break_line(text, unfinished, false);
-    size_t start = out->size;
-    text->invisible = 0;
-    if (resumes)
-        add_resumed(text, call);
-
-    struct value result;
-    struct value_list late = call_return_values(call, &text->values, &result);
-    words_add_values(out, late, !call->note.number, &text->display.limits);
-
-    size_t width = (resumes ? 0 : text->open_width) + out->size - start - text->invisible;
+    enum { SHORT_GAP = 2 * SHORT_TEXT };
     size_t taken = width + strlen(") =");
     size_t spaces = 1 + (text->display.align > taken ? text->display.align - taken : 0);
-    buffer_add_char(out, ')');
-    buffer_add_repeated(out, ' ', spaces);
-    buffer_add_text(out, "= ");
-    add_outcome(text, call, &result);
+    char *at = buffer_reserve(text->out, spaces + SHORT_GAP + strlen(")= "));
+    text->out->size += spaces + strlen(")= ");
+    *at++ = ')';
+    if (LIKELY(spaces <= SHORT_GAP))
+        memset(at, ' ', SHORT_GAP);
+    else
+        memset(at, ' ', spaces);
+    at[spaces] = '=';
+    at[spaces + 1] = ' ';
+}
+
+/* The postponed arguments and the result. */
+static void add_right_half(struct text_sink *text, const struct call *call, size_t width)
+{
+    const struct quick_plan *plan = &label_of(text, call->probe)->result;
+    const struct render_limits *limits = &text->display.limits;
+    struct buffer *out = text->out;
+    size_t start = out->size;
+    if (plan->applies && !call->is_span) {
+        add_equals(text, width);
+        if (LIKELY(quick_render(plan, &call->returned, limits, out)))
+            return;
+        out->size = start;
+    }
+    struct value result;
+    words_add_values(out, call_return_values(call, &text->values, &result), !call->note.number,
+                     limits);
+    add_equals(text, width + out->size - start);
+    words_add_result(out, &result, limits);
+    arena_reset(&text->values);
+}
+
+static void add_return(struct text_sink *text, const struct call *call)
+{
+    size_t width = text->open_width;
+    if (text->open != call || call->thread != call->end_thread) {
+        break_line(text, unfinished, false);
+        size_t start = text->out->size;
+        text->invisible = 0;
+        add_resumed(text, call);
+        width = text->out->size - start - text->invisible;
+    }
+    add_right_half(text, call, width);
+    add_outcome(text, call);
     end_call_line(text, call, true);
 }
 
@@ -264,7 +332,6 @@ static void leave(struct sink *sink, struct call *call)
     } else {
         break_line(text, call->outcome == CALL_NO_RETURN ? no_return : unfinished, true);
     }
-    arena_reset(&text->values);
     display_commit(&text->display);
 }
 
@@ -350,8 +417,9 @@ static void release(struct sink *sink)
     struct text_sink *text = text_of(sink);
     arena_free(&text->values);
     arena_free(&text->labels);
-    VECTOR_FREE(&text->label_of);
+    VECTOR_FREE(&text->labels_by_probe);
     buffer_free(&text->second_text);
+    buffer_free(&text->thread_text);
     free(text);
 }
 
@@ -364,5 +432,8 @@ struct sink *text_sink_new(const struct display *display)
     text->out = &display->output->buffer;
     text->has_prefix = display->thread_ids || display->time_style || display->addresses;
     text->shown_second = UINT64_MAX;
+    buffer_reserve(&text->second_text, SHORT_TEXT);
+    buffer_reserve(&text->thread_text, SHORT_TEXT);
+    set_thread(text, 0);
     return &text->sink;
 }

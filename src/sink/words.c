@@ -15,23 +15,9 @@ void words_add_name(struct buffer *out, const char *name)
     }
 }
 
-void words_add_fraction(struct buffer *out, uint64_t ns)
-{
-    uint32_t us = (uint32_t)(ns % NS_PER_SECOND) / NS_PER_US;
-    /* All six digits at once, in the lanes of one word: three pairs, then tens and units. */
-    uint64_t pairs = us / 10000 | (uint64_t)(us / 100 % 100) << 16 | (uint64_t)(us % 100) << 32;
-    uint64_t tens = (pairs * 103 >> 10) & 0x000f000f000fU;
-    uint64_t text = (tens | (pairs - tens * 10) << 8 | 0x303030303030U) << 8 | '.';
-    memcpy(buffer_reserve(out, sizeof text), &text, sizeof text);
-    out->size += 7;
-}
-
 void words_add_seconds(struct buffer *out, uint64_t ns, size_t width)
 {
-    if (LIKELY(ns < NS_PER_SECOND && width <= 1))
-        buffer_add_char(out, '0');
-    else
-        buffer_add_padded(out, ns / NS_PER_SECOND, width, ' ');
+    buffer_add_padded(out, ns / NS_PER_SECOND, width, ' ');
     words_add_fraction(out, ns);
 }
 

@@ -11,8 +11,23 @@ void words_add_name(struct buffer *out, const char *name);
 /* Seconds, padded to `width`, a point and six digits. */
 void words_add_seconds(struct buffer *out, uint64_t ns, size_t width);
 
-/* A point and the six digits of the microseconds within the second. */
-void words_add_fraction(struct buffer *out, uint64_t ns);
+/* A point and the six digits of the microseconds, for less than a second. Needs 8 bytes. */
+static inline char *words_put_fraction(char *at, uint32_t ns)
+{
+    /* All digits at once, in the lanes of one word: three pairs, then tens and units. */
+    uint64_t two = ns / 10000000, four = ns / 100000, six = ns / 1000;
+    uint64_t pairs = two | (four - two * 100) << 16 | (six - four * 100) << 32;
+    uint64_t tens = (pairs * 103 >> 10) & 0x000f000f000fU;
+    uint64_t text = (tens | (pairs - tens * 10) << 8 | 0x303030303030U) << 8 | '.';
+    memcpy(at, &text, sizeof text);
+    return at + strlen(".000000");
+}
+
+static inline void words_add_fraction(struct buffer *out, uint64_t ns)
+{
+    char *at = buffer_reserve(out, sizeof(uint64_t));
+    out->size += words_put_fraction(at, ns % NS_PER_SECOND) - at;
+}
 
 /* Three digits or so and a unit: "12.5ms". */
 void words_add_duration(struct buffer *out, uint64_t ns);
