@@ -35,6 +35,8 @@ KINDS = {
     "gold": {"flags": "-fuse-ld=gold"},
     "lld": {"flags": "-fuse-ld=lld", "compiler": "clang"},
     "lld-retpoline": {"flags": "-fuse-ld=lld -Wl,-z,retpolineplt", "compiler": "clang"},
+    "lld-retpoline-now": {"flags": "-fuse-ld=lld -Wl,-z,retpolineplt,-z,now", "compiler": "clang"},
+    "retpoline-no-plt": {"flags": "-mretpoline -fno-plt", "compiler": "clang"},
     "mold": {"flags": "-fuse-ld=mold"},
     "mold-now": {"flags": "-fuse-ld=mold -Wl,-z,now"},
     "stripped": {"flags": "-s"},

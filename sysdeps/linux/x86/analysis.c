@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+enum { OPCODE_CALL = 0xe8, OPCODE_JUMP = 0xe9, BRANCH_SIZE = 5, LONGEST_RETPOLINE = 48 };
 enum { SLOT_USE_SIZE = 6, SHORTEST_CALL = 2, LONGEST_CALL = 8, GO_PROLOGUE_STEPS = 8 };
 
 bool x86_is_short(const struct abi *abi, const struct code *code)
@@ -84,6 +85,35 @@ size_t x86_go_prologue(const struct abi *abi, const struct code *function)
     return 0;
 }
 
+/* The offset that a call or jump with this opcode at `at` leads to; SIZE_MAX if there is none. */
+static size_t follow_branch(const struct code *code, size_t at, uint8_t opcode)
+{
+    int32_t distance;
+    if (at >= code->size || code->size - at < BRANCH_SIZE || code->bytes[at] != opcode)
+        return SIZE_MAX;
+    memcpy(&distance, code->bytes + at + 1, sizeof distance);
+    return at + BRANCH_SIZE + (size_t)distance;
+}
+
+/* A retpoline jumps through a register by calling `mov %register, (%rsp); ret`. Returns the number
+ * of the register, or -1 if there is no retpoline at offset `at`. */
+static int retpoline_register(const struct code *code, size_t at)
+{
+    at = follow_branch(code, at, OPCODE_CALL);
+    if (at >= code->size || code->size - at < 5)
+        return -1;
+    const uint8_t *bytes = code->bytes + at;
+    bool matches = (bytes[0] & ~4) == 0x48 && bytes[1] == 0x89 && (bytes[2] & 0xc7) == 4 &&
+                   bytes[3] == 0x24 && bytes[4] == 0xc3;
+    return matches ? (bytes[0] & 4) << 1 | bytes[2] >> 3 : -1;
+}
+
+static bool jumps_through_r11(const struct code *code, size_t at)
+{
+    return retpoline_register(code, at) == 11 ||
+           retpoline_register(code, follow_branch(code, at, OPCODE_JUMP)) == 11;
+}
+
 /* Every use of a slot is an opcode, a ModRM byte and 32 bits that give the slot's address: from
  * the next instruction in 64-bit code; absolute, or from a register that holds the GOT's address,
  * in 32-bit code. In the first two forms 48 bits must match, so a match is no accident. */
@@ -107,7 +137,8 @@ static void consider_use(size_t word, const struct code *code, size_t at,
     if (bytes[0] == 0x8b) {
         if (word == 8 && (at == 0 || (bytes[-1] & 0xf8) != 0x48))
             return;
-        use.kind = SLOT_LOAD;
+        bool into_r11 = word == 8 && bytes[-1] == 0x4c && modrm == 0x1d;
+        use.kind = into_r11 && jumps_through_r11(code, at + SLOT_USE_SIZE) ? SLOT_JUMP : SLOT_LOAD;
         use.address -= word == 8; /* to the REX prefix */
         use.size += word == 8;
     } else if ((modrm & 0x38) == 0x10) {
@@ -184,6 +215,18 @@ enum return_site x86_classify_site(const struct abi *abi, struct memory_reader *
     return RETURN_SITE_NONE;
 }
 
+static void see_through_retpoline(const struct registers *registers, struct memory_reader *memory,
+                                  struct call_target *target)
+{
+    uint8_t bytes[LONGEST_RETPOLINE];
+    struct code code = {bytes, memory->read(memory, target->address, bytes, sizeof bytes),
+                        target->address};
+    int number = retpoline_register(&code, 0);
+    if (number >= 0)
+        *target = (struct call_target){.address = x86_register(registers, (unsigned)number),
+                                       .indirect = true};
+}
+
 bool x86_call_leads_to(const struct abi *abi, const struct registers *registers,
                        struct memory_reader *code, address_t site, address_t lowest,
                        address_t highest, struct call_target *target)
@@ -203,6 +246,8 @@ bool x86_call_leads_to(const struct abi *abi, const struct registers *registers,
                 x86_register(&before, (unsigned)instruction_register_number(operand->reg.value));
         else if (instruction_operand_address(&call, operand, &before, &target->through))
             target->address = memory_read_word(code, target->through, word);
+        else if (word == 8 && (target->address < lowest || target->address > highest))
+            see_through_retpoline(&before, code, target);
         if (target->address >= lowest && target->address <= highest)
             return true;
     }
