@@ -48,7 +48,9 @@ static bool add_enum(uint64_t bits, const struct type *type, struct buffer *out)
             return true;
         }
     }
-    return false;
+    if (type->is_character)
+        render_character(bits, type->size, out);
+    return type->is_character;
 }
 
 static void add_flags(uint64_t bits, const struct type *type, struct buffer *out)

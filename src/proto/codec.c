@@ -78,7 +78,7 @@ static void put_type(struct encoder *encoder, const struct type *type)
     case TYPE_VOID:
         break;
     case TYPE_INTEGER:
-        put(encoder, type->is_signed);
+        put(encoder, type->is_signed | type->is_character << 1);
         if (type->lens == LENS_ENUM || type->lens == LENS_FLAGS)
             put_constants(encoder, type);
         break;
@@ -222,11 +222,14 @@ static void get_type(struct decoder *decoder, struct type *type)
     switch (type->kind) {
     case TYPE_VOID:
         break;
-    case TYPE_INTEGER:
-        type->is_signed = get(decoder, 1);
+    case TYPE_INTEGER: {
+        uint64_t traits = get(decoder, 3);
+        type->is_signed = traits & 1;
+        type->is_character = traits & 2;
         if (type->lens == LENS_ENUM || type->lens == LENS_FLAGS)
             get_constants(decoder, type);
         break;
+    }
     case TYPE_REAL:
         type->format = get(decoder, REAL_BINARY128);
         break;

@@ -224,6 +224,7 @@ const struct type *constructor_constants(struct parser *parser, const struct typ
             constant->mask = type_cut(base, constant->mask);
         }
         type = type_with_lens(parser->maker, base, lens);
+        type->is_character = base->lens == LENS_CHAR;
         type->constant_count = constants.count;
         type->constants = arena_copy(parser->maker->arena, constants.items,
                                      constants.count * sizeof *constants.items);

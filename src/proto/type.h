@@ -85,6 +85,7 @@ struct type {
     uint32_t alignment; /* as a field; at least 1 */
 
     bool is_signed;          /* integer */
+    bool is_character;       /* enum: a value without a name is shown as by LENS_CHAR */
     enum real_format format; /* real */
     bool by_reference;       /* struct: C++ passes and returns it through a hidden pointer */
     bool is_vector;          /* array: passed by value like a SIMD register */
