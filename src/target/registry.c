@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "elf/debug.h"
+#include "proto/build.h"
 #include "proto/codec.h"
 #include "sysdeps/syscalls.h"
 #include "target/usdt.h"
@@ -149,6 +150,14 @@ static struct proto_match import_prototype(struct proto_library *library, struct
     return match;
 }
 
+static const struct prototype *resolver_prototype(const struct abi_model *model,
+                                                  struct arena *arena)
+{
+    struct type_maker maker = {model, arena};
+    struct prototype prototype = {.result = type_address(&maker), .model = model};
+    return arena_copy(arena, &prototype, sizeof prototype);
+}
+
 struct proto_match registry_prototype(struct registry *registry, const struct probe *probe,
                                       const struct abi *abi, const struct address_space *space,
                                       const struct module *home, const char **module)
@@ -164,8 +173,12 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
                                 .near_count = 1,
                                 .debug_information = debug_information,
                                 .context = &definer};
-    if (probe->kind == PROBE_ENTRY)
-        return proto_library_function(library, &query);
+    if (probe->kind == PROBE_ENTRY) {
+        struct proto_match match = proto_library_function(library, &query);
+        if (!match.known && probe->is_resolver)
+            match.prototype = resolver_prototype(abi->model, &registry->arena);
+        return match;
+    }
     if (probe->kind == PROBE_USDT) {
         query.debug_information = NULL;
         struct proto_match match = proto_library_function(library, &query);

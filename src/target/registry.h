@@ -15,6 +15,7 @@ struct probe {
     address_t own_address; /* in `home`'s file, of an entry or a USDT probe; else 0 */
     const char *operands;  /* of a USDT probe */
     bool qualified;
+    bool is_resolver; /* of an IFUNC */
 
     /* Set by registry_prepare(). */
     bool prepared;

@@ -33,11 +33,12 @@ static bool is_cold_part(const char *name)
 }
 
 static struct probe *entry_probe(struct selector *selector, const struct module *module,
-                                 const char *name, address_t own_address)
+                                 const char *name, address_t own_address, bool is_resolver)
 {
     struct probe wanted = {.kind = PROBE_ENTRY,
                            .name = name,
                            .own_address = own_address,
+                           .is_resolver = is_resolver,
                            .qualified = !module->is_main && !selector->config->bare_names};
     return registry_probe(selector->registry, module, &wanted);
 }
@@ -55,11 +56,11 @@ static void add_entry(struct selector *selector, const struct module *module,
     if (symbol->is_ifunc) {
         char *name = alloc_format("%s.IFUNC", symbol->name);
         site.kind = SITE_RESOLVER;
-        site.probe = entry_probe(selector, module, name, symbol->address);
-        site.resolved = entry_probe(selector, module, symbol->name, 0);
+        site.probe = entry_probe(selector, module, name, symbol->address, true);
+        site.resolved = entry_probe(selector, module, symbol->name, 0, false);
         free(name);
     } else {
-        site.probe = entry_probe(selector, module, symbol->name, symbol->address);
+        site.probe = entry_probe(selector, module, symbol->name, symbol->address, false);
     }
     if (module->info->has_go) {
         struct code code = module_code(module, site.address, symbol->size);
