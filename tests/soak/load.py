@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import MySQLdb
@@ -26,7 +27,7 @@ def redis_requests(path: Path, client: int):
 
 def mariadb_requests(path: Path, client: int):
     options = {"unix_socket": str(path), "user": "root", "read_timeout": PATIENCE}
-    with MySQLdb.connect(autocommit=True, **options) as connection:
+    with closing(MySQLdb.connect(autocommit=True, **options)) as connection:
         cursor = connection.cursor()
         cursor.execute("CREATE DATABASE IF NOT EXISTS soak")
         table = f"soak.client{client}"
