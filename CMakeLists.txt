@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(ltrace-ng VERSION 1.0.0 LANGUAGES C ASM)
 
+option(LTRACE_STATIC "Link ltrace as one self-contained file" OFF)
 option(LTRACE_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(LTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(LTRACE_FUZZ "Link the libFuzzer targets, for tests/fuzz/run" OFF)
@@ -27,11 +28,18 @@ endif()
 
 include(GNUInstallDirs)
 include(etc/cmake/module.cmake)
+if(LTRACE_STATIC)
+    include(etc/cmake/static.cmake)
+endif()
 
 foreach(folder IN ITEMS src/base src/record src/capture src/proto src/elf sysdeps/linux src/plan
                         src/target src/trap src/decode src/sink src/cli)
     add_subdirectory(${folder})
 endforeach()
+
+if(TARGET ltrace)
+    include(etc/cmake/package.cmake)
+endif()
 
 if(LTRACE_TESTS)
     enable_testing()

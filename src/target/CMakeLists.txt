@@ -1,5 +1,5 @@
 # Debian's archives of libunwind are not position-independent, so they suit only such a link.
-if(CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-(static|no-pie)( |$)")
+if(LTRACE_STATIC OR CMAKE_EXE_LINKER_FLAGS MATCHES "(^| )-(static|no-pie)( |$)")
     ltrace_archive(LIBUNWIND_REMOTE unwind-generic libunwind.h libunwind-dev)
     ltrace_archive(LIBUNWIND unwind libunwind.h libunwind-dev)
     ltrace_archive(LIBLZMA lzma lzma.h liblzma-dev)

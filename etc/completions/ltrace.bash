@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Completion for ltrace(1). It uses the helpers of the bash-completion package.
+
+_ltrace_words() {
+    mapfile -t COMPREPLY < <(compgen -W "$*" -- "$cur")
+}
+
+_ltrace() {
+    local cur prev words cword split at
+    _init_completion -s -n : || return
+
+    local letters='pueXxlFsAwnaoD'
+    local with_value=(library syscalls probe slower-than match span max-calls duration config
+        where indent align by sort output format save load debug)
+    local flags=(no-plt no-seccomp failed demangle no-signals color stats histogram top help
+        version)
+    local takes_value
+    takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"
+
+    # After the options comes a command, with completions of its own.
+    for ((at = 1; at <= cword; at++)); do
+        if [[ ${words[at]} =~ $takes_value ]]; then
+            ((at++))
+        elif [[ ${words[at]} != -* || (${words[at - 1]} == -- && at -gt 1) ]]; then
+            # bash splits its own list of words at "=" and ":" too.
+            local word=1 seen='' before
+            printf -v before %s "${words[@]:1:at-1}"
+            while ((${#seen} < ${#before})); do seen+=${COMP_WORDS[word++]}; done
+            _command_offset "$word"
+            return
+        fi
+    done
+
+    [[ $prev != -[!-]* || ! $prev =~ $takes_value ]] || prev=-${prev: -1}
+    case $prev in
+    -p) _pids ;;
+    -u) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
+    -F | --config | -o | --output | -l | --library | --save | --load) _filedir ;;
+    --format) _ltrace_words text json chrome folded flamegraph pprof ;;
+    --by) _ltrace_words arg{1..6} result caller stack module thread ;;
+    --sort) _ltrace_words time average calls name self failures min p50 p99 max ;;
+    *)
+        if [[ $prev == --color ]] && $split; then
+            _ltrace_words auto always never
+        elif ! $split && [[ ! $prev =~ $takes_value ]]; then
+            local options=(-{p,f,u,e,x,X,l,L,g,S,F,s,A,t,r,T,i,w,C,n,a,b,c,o,D,h,V})
+            with_value=("${with_value[@]/%/=}")
+            _ltrace_words "${options[@]}" "${with_value[@]/#/--}" "${flags[@]/#/--}"
+            [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
+        fi
+        ;;
+    esac
+}
+
+complete -F _ltrace ltrace

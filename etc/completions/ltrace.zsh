@@ -1,0 +1,50 @@
+#compdef ltrace
+
+_arguments -s -S \
+    '*-p+[attach to a running process]:process:_pids' \
+    '-f[follow child processes]' \
+    '-u+[run the command as a user]:user:_users' \
+    '*-e+[select calls by the library that makes them]:filter' \
+    '*-x+[select entries by the library that defines them]:filter' \
+    '*-X+[same as -x]:symbol' \
+    '*'{-l+,--library=}'[select calls to all that a library exports]:library:_files' \
+    '-L[drop the default selection]' \
+    '(-g --no-plt)'{-g,--no-plt}'[as -L, and show names without their library]' \
+    '-S[show system calls]' \
+    '*--syscalls=[show only these system calls]:system calls' \
+    '--no-seccomp[do not select system calls by a seccomp filter]' \
+    '*--probe=[select USDT probes]:provider and name' \
+    '--slower-than=[keep calls that take longer]:time' \
+    '--failed[keep calls that fail]' \
+    '--match=[keep calls that match]:regular expression' \
+    '--span=[show START..END as one call]:span' \
+    '--max-calls=[detach after this many calls]:count' \
+    '--duration=[detach after this time]:time' \
+    '*'{-F+,--config=}'[read prototypes]:files and folders:_files' \
+    '-s+[limit strings]:characters' \
+    '-A+[limit arrays]:elements' \
+    '(-r)*-t[show the time]' \
+    '(-t)-r[show the time since the line before]' \
+    '-T[show durations]' \
+    '-i[show return addresses]' \
+    '(-w --where)'{-w+,--where=}'[show backtraces]:frames' \
+    '(-C --demangle)'{-C,--demangle}'[show C++ and Rust names]' \
+    '(-n --indent)'{-n+,--indent=}'[indent nested calls]:spaces' \
+    '(-a --align)'{-a+,--align=}'[align results]:column' \
+    '(-b --no-signals)'{-b,--no-signals}'[leave out signals]' \
+    '--color=-[use colour]::when:(auto always never)' \
+    '-c[print a table instead of lines]' \
+    '--stats[add self time, failures and percentiles]' \
+    '--histogram[draw durations]' \
+    '*--by=[split rows]:keys:_values -s , key arg{1..6} result caller stack module thread' \
+    '--sort=[order rows]:column:(time average calls name self failures min p50 p99 max)' \
+    '--top[show the table live]' \
+    '(-o --output)'{-o+,--output=}'[write to a file]:file:_files' \
+    '--format=[choose the output format]:format:(text json chrome folded flamegraph pprof)' \
+    '--save=[save the trace]:file:_files' \
+    '--load=[show a saved trace]:file:_files' \
+    '(-D --debug)'{-D+,--debug=}'[print diagnostics]:octal mask' \
+    '(- *)'{-h,--help}'[print help]' \
+    '(- *)'{-V,--version}'[print the version]' \
+    '(-):command:_command_names -e' \
+    '*::argument:_normal'

@@ -1,0 +1,144 @@
+"""The installed program, the package, the static build, the manual and the completions."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support import BUILD, ROOT, build
+from support.process import unshare
+from support.terminal import Terminal
+
+MANUAL = ROOT / "doc/ltrace.1"
+COMPLETIONS = ROOT / "etc/completions"
+FILES = {
+    "bin/ltrace",
+    "share/man/man1/ltrace.1",
+    "share/man/man5/ltrace.conf.5",
+    "share/bash-completion/completions/ltrace",
+    "share/doc/ltrace-ng/copyright",
+}
+FAILED_OPEN = 'fopen("/no/a", "r") = nil ENOENT (No such file or directory)'
+
+
+def output_of(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def check_installation(ltrace, prefix, zsh_folder):
+    found = {str(path.relative_to(prefix)) for path in prefix.rglob("*")}
+    assert found >= FILES | {f"share/zsh/{zsh_folder}/_ltrace"}
+    shutil.copy(build.program("kernel.c"), ltrace.folder)
+    ltrace.path = prefix / "bin/ltrace"
+    hide = 'mount -t tmpfs none "$0" && mount -t tmpfs none "$1" && shift && exec "$@"'
+    wrapper = *unshare("--mount"), "sh", "-c", hide, BUILD, ROOT
+    assert FAILED_OPEN in ltrace.run("-a0", "./kernel", "files", wrapper=wrapper).lines
+
+
+def test_install(ltrace, tmp_path):
+    output_of("cmake", "--install", BUILD, "--prefix", tmp_path / "local")
+    check_installation(ltrace, tmp_path / "local", "site-functions")
+
+
+def test_package(ltrace, tmp_path):
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", cwd=tmp_path)
+    (package,) = tmp_path.glob("ltrace-ng_*.deb")
+    control = output_of("dpkg-deb", "--field", package)
+    for line in "Package: ltrace-ng", "Replaces: ltrace", "Conflicts: ltrace", "Provides: ltrace":
+        assert line in control.splitlines()
+    assert re.search(r"^Depends: .*libc6", control, re.MULTILINE)
+    output_of("dpkg-deb", "--extract", package, tmp_path / "root")
+    check_installation(ltrace, tmp_path / "root/usr", "vendor-completions")
+
+
+def test_static_build_works_in_an_empty_root(ltrace, tmp_path):
+    folder = BUILD / "static"
+    output_of("cmake", "-S", ROOT, "-B", folder, "-GNinja", "-DLTRACE_STATIC=ON")
+    output_of("cmake", "--build", folder, "--target", "ltrace")
+    root = tmp_path / "root"
+    (root / "proc").mkdir(parents=True)
+    shutil.copy(folder / "ltrace", root)
+    shutil.copy(build.program("kernel.c", flags="-static"), root)
+    ltrace.path = "/ltrace"
+    wrapper = unshare("--pid", "--fork", "--mount-proc", f"--root={root}")
+    run = ltrace.run("-a0", "-w1", "-x", "fopen", "/kernel", "files", wrapper=wrapper)
+    assert run.lines[0] == FAILED_OPEN and run.lines[1].startswith(" > kernel(files+")
+
+
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])(--[a-z][a-z-]*|-[a-zA-Z])(?![\w-])", text))
+
+
+def complete_in_bash(line, cwd=None):
+    script = f"""
+        . /usr/share/bash-completion/bash_completion; . {COMPLETIONS}/ltrace.bash
+        compopt() {{ :; }}
+        COMP_LINE=$1 COMP_POINT=${{#1}}; shift
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _ltrace; printf '%s\\n' "${{COMPREPLY[@]}}"
+    """
+    words = re.findall(r"=|[^ =]+", line) + [""] * line.endswith(" ")
+    return output_of("bash", "-c", script, "bash", line, *words, cwd=cwd).split()
+
+
+def test_help_manual_and_completions_know_every_option(plain_ltrace):
+    table = (ROOT / "src/cli/option_table.c").read_text()
+    rows = re.findall(r"""^ +\{(?:'(\w)'|0),\s+(?:"([\w-]+)"|NULL),""", table, re.MULTILINE)
+    options = {f"-{letter}" for letter, _ in rows if letter}
+    options |= {f"--{name}" for _, name in rows if name}
+    assert {"-e", "--library", "--syscalls"} < options
+
+    help_text = plain_ltrace.run("--help").stdout
+    rows_of_help = re.findall(r"^  (-\S+(?: --\S+)?)", help_text, re.MULTILINE)
+    assert options_in(" ".join(rows_of_help)) | {"-X"} == options  # which is there for old scripts
+    tags = re.findall(r"^\.TP\n(.*)", MANUAL.read_text(), re.MULTILINE)
+    assert options_in(" ".join(tags).replace("\\-", "-")) == options
+    assert options_in(" ".join(complete_in_bash("ltrace -"))) == options
+    listing = f'_arguments() {{ print -l -- "${{@:3}}" }}; . {COMPLETIONS}/ltrace.zsh'
+    assert options_in(re.sub(r"\[.*|\(.*?\)", "", output_of("zsh", "-fc", listing))) == options
+
+
+@pytest.mark.parametrize(
+    "line, offered",
+    [
+        ("ltrace --dem", "--demangle"),
+        ("ltrace --format=fl", "flamegraph"),
+        ("ltrace --color=al", "always"),
+        ("ltrace -fo cha", "chart"),
+        ("ltrace -p ", str(os.getpid())),
+        ("ltrace -e puts --align=3 unam", "uname"),
+        ("ltrace -f cat cha", "chart"),
+    ],
+    ids=lambda text: "pid" if text.isdigit() else text,
+)
+def test_bash_completion(tmp_path, line, offered):
+    (tmp_path / "chart").touch()
+    assert offered in complete_in_bash(line, tmp_path)
+
+
+def test_zsh_completion(plain_ltrace, tmp_path):
+    shutil.copy(COMPLETIONS / "ltrace.zsh", tmp_path / "_ltrace")
+    plain_ltrace.write(".zshrc", "fpath=(~ $fpath); autoload compinit; compinit -u; PS1='ready '")
+    terminal = Terminal(plain_ltrace.spawn, "zsh", "-d")
+    terminal.expect("ready")
+    terminal.type("ltrace --dem\t--format=fla\t")
+    terminal.expect("--demangle.*flamegraph")
+
+
+def test_manuals_render_without_warnings():
+    for manual in ROOT.glob("doc/*.[1-8]"):
+        page = subprocess.run(["man", "--warnings", "-l", manual], capture_output=True, timeout=60)
+        assert b"NAME" in page.stdout and not page.stderr
+
+
+def test_quickstart_demonstration(plain_ltrace):
+    """Not through etc/quickstart, which would rebuild the tracer under the other tests."""
+    demo = ROOT / "etc/demo"
+    command = build.program(demo / "client.c"), build.library(demo / "database.c")
+    run = plain_ltrace.run("-F", demo / "database.conf", "-ttTg", "-x", "database_query", *command)
+    slowest = max(run.trace.calls, key=lambda call: call.duration)
+    assert (slowest.arguments, slowest.result) == ('"SELECT * FROM orders"', "1200")
