@@ -289,11 +289,20 @@ bool filter_view_selects(struct filter_view *view, const char *symbol)
     return decide(view);
 }
 
+static bool option_has_selected(const struct filter *filter, size_t option)
+{
+    VECTOR_EACH (rule, &filter->rules)
+        if ((*rule)->option == option && (*rule)->has_selected)
+            return true;
+    return false;
+}
+
 const char *filter_next_unmatched(const struct filter *filter, size_t *at)
 {
     while (*at < filter->rules.count) {
         const struct filter_rule *rule = filter->rules.items[(*at)++];
-        if (rule->selects && !rule->has_selected)
+        if (rule->selects && !rule->has_selected &&
+            (rule->symbol.kind == PATTERN_LITERAL || !option_has_selected(filter, rule->option)))
             return rule->text;
     }
     return NULL;

@@ -35,5 +35,5 @@ void filter_view_free(struct filter_view *view);
 bool filter_view_selects(struct filter_view *view, const char *symbol);
 
 /* The selecting rules that have selected nothing, as typed, one per call; start with *at = 0.
- * NULL at the end. */
+ * NULL at the end. A wildcard counts only if its whole option has selected nothing. */
 const char *filter_next_unmatched(const struct filter *filter, size_t *at);
