@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "trap/modules.h"
+#include "trap/unreachable.h"
 
 #include <sched.h>
 #include <sys/wait.h>
@@ -20,7 +21,8 @@ static struct trap_space *space_new(struct engine *engine, pid_t tid)
     struct error *error = space_open(&space->base, tid, engine->store, engine->cache);
     struct proc_status status;
     if (error && proc_read_status(tid, &status) && status.state != 'Z')
-        report(engine->reporter, "%s", error_message(error));
+        report(engine->reporter, "%s; its library calls are not shown unless ltrace runs as root",
+               error_message(error));
     error_free(error);
     breakpoints_init(&space->breakpoints, &space->base);
     return space;
@@ -90,6 +92,8 @@ void tasks_scrub_child(struct engine *engine, struct trap_space *parent, pid_t c
     struct remote_memory memory;
     struct error *error = remote_memory_open(&memory, child, engine->cache);
     error_free(error);
+    if (error && parent && parent->base.abi)
+        unreachable_scrub(engine, parent, child);
     if (error)
         return;
     if (parent && parent->base.abi) {
@@ -108,6 +112,10 @@ static struct trap_space *space_fork(struct engine *engine, struct trap_space *p
     struct trap_space *space = space_new(engine, child);
     if (!parent->base.abi)
         return space;
+    if (space->base.memory.fd < 0) {
+        unreachable_scrub(engine, parent, child);
+        return space;
+    }
     space_inherit(&space->base, &parent->base);
     space->populated = parent->populated;
     space->sees_leaps = parent->sees_leaps;

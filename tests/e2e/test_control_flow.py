@@ -28,6 +28,7 @@ SCENES = [
     "processes.c threads",
     "processes.c thread-execs",
     "processes.c exec-fails",
+    "processes.c no-address-space",
 ]
 CHILDREN = [
     "make fork",
@@ -77,6 +78,14 @@ def test_scene_with_every_import_and_system_call(ltrace, scene):
 )
 def test_exceptions_and_cancellation(ltrace, options, selection):
     ledger.check(ltrace.run(*selection, marked("exceptions.cc", **options)))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "gcc32"])
+@pytest.mark.parametrize(
+    "scene", ["stacks.c fibers-change-thread", "signals.c caught-fault", "processes.c make vfork"]
+)
+def test_scene_with_every_function(ltrace, scene, compiler):
+    ledger.check(ltrace.run("-f", *PROTOTYPES, "-L", "-x", "*", *command(scene, compiler)))
 
 
 def test_the_unwinder_itself_can_be_traced(ltrace):

@@ -139,6 +139,15 @@ def test_command_gets_the_environment_and_signal_state_as_they_were(ltrace):
     assert ltrace.run("-L", *command, wrapper=wrapper).stdout == untraced.stdout
 
 
+@pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_closed_standard_descriptors_stay_closed(ltrace, closing):
+    wrapper = "sh", "-c", f'exec "$@" {closing}', "sh"
+    command = "perl", "-e", "exit grep { readlink(qq(/proc/self/fd/$_)) =~ /null|pipe|trace/ } 0..2"
+    untraced = ltrace.spawn(*wrapper, *command).finish()
+    run = ltrace.run("-L", *command, wrapper=wrapper, log=True, status=untraced)
+    assert run.lines == [f"+++ exited (status {untraced}) +++"]
+
+
 def test_options_end_at_the_command(ltrace):
     assert ltrace.run("-L", "echo", "-c", "-x").stdout == "-c -x\n"
     assert ltrace.run("-L", "--", "echo", "--help", "x").stdout == "--help x\n"

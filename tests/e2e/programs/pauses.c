@@ -13,24 +13,20 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static void call(int number)
-{
-    char name[32];
-    snprintf(name, sizeof name, "f%d", number);
-    int (*function)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, name);
-    CHECK(function && function() == number);
-}
-
 int main(int argc, char **argv)
 {
-    char byte;
-    double longest = 0, before = now();
+    char byte, name[32];
     CHECK(argc == 2);
+    snprintf(name, sizeof name, "f%s", argv[1]);
+    int (*first)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "f0");
+    int (*last)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, name);
+    int expected = atoi(argv[1]);
+    CHECK(first && last);
     SAY("ready\n");
+    double longest = 0, before = now();
     for (;;) {
         int asked = poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 1);
-        call(0);
-        call(atoi(argv[1]));
+        CHECK(first() == 0 && last() == expected);
         double time = now();
         longest = time - before > longest ? time - before : longest;
         before = time;
@@ -39,6 +35,7 @@ int main(int argc, char **argv)
                 return 0;
             SAY("pause %f\n", longest);
             longest = 0;
+            before = now();
         }
     }
 }

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 static char *self;
@@ -65,9 +67,10 @@ static pid_t make_by_spawn(void)
 
 static pid_t make_by_system_call(void)
 {
+    int dumpable = prctl(PR_GET_DUMPABLE);
     pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child == 0)
-        _exit(child_work((void *)1000));
+        _exit(child_work((void *)1000) || prctl(PR_GET_DUMPABLE) != dumpable);
     return child;
 }
 
@@ -95,6 +98,23 @@ static void cloning(char **arguments)
     call_marks(0, 5);
     await_success(clone(child_work, stack + sizeof stack, flags, (void *)1000));
     call_marks(5, 5);
+}
+
+/* As ssh-agent does. Only root can then get at its memory, and that of its children. */
+static void secretive(char **arguments)
+{
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    call_marks(-5, 5);
+    making(arguments);
+}
+
+static void without_address_space(NO_ARGUMENTS)
+{
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){4096, 4096}) == 0);
+    for (long x = 0; x < 5; x++)
+        call_mark(x);
+    static const char ledger[] = "ledger returned mark 0 5\ndone\n";
+    _exit(write(STDOUT_FILENO, ledger, sizeof ledger - 1) < 0);
 }
 
 static void through_shell(NO_ARGUMENTS)
@@ -227,6 +247,8 @@ int main(int argc __attribute__((unused)), char **argv)
     static const struct scene scenes[] = {
         {"make", making},
         {"clone", cloning},
+        {"secretive", secretive},
+        {"no-address-space", without_address_space},
         {"system", through_shell},
         {"orphan", orphan},
         {"many-children", many_children},

@@ -28,7 +28,7 @@ class Steady:
     """`process` is the program, or a tracer or wrapper that passes it its input and output."""
 
     def __init__(self, process: Process, pid: int | None = None) -> None:
-        self.process, self.pid, self._answers = process, pid or process.pid, 0
+        self.process, self.pid, self._answers = process, pid or process.pid, 1
         self.await_answer()
 
     @classmethod
@@ -41,12 +41,15 @@ class Steady:
             assert "FAILED" not in output, self.process
             return output.count("ok\n") >= self._answers
 
-        self._answers += 1
         wait_until(lambda: answered() or not self.process.session(), "an answer")
         assert answered(), self.process
 
-    def request(self, letter: str = "p") -> None:
+    def send(self, letter: str) -> None:
         self.process.send(letter)
+        self._answers += 1
+
+    def request(self, letter: str = "p") -> None:
+        self.send(letter)
         self.await_answer()
 
     def check_released(self, code: dict[int, bytes] | None = None) -> None:

@@ -97,6 +97,12 @@ class Tracer:
         assert status in (None, ended), f"expected status {status}: {run}"
         return run
 
+    def refusal(self, *arguments, **options) -> str:
+        """The message of a run that must not trace anything."""
+        run = self.run(*arguments, status=1, **options)
+        assert run.stderr.startswith("ltrace: ") and not run.stdout, run
+        return run.stderr
+
     def attach(self, pid: int, *arguments, log: bool = True, **options) -> Run:
         """Returns once calls are being traced: something shows, or the tracer has gone idle."""
         run = self.start(*arguments, "-p", pid, log=log, **options)
