@@ -68,8 +68,9 @@ class Bench:
         command = ["timeout", "-k2", "300", *map(str, entrant.command)]
         options = {"cwd": self.ltrace.folder, "env": self.ltrace.environment}
         start = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
+        run = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, **options)
         seconds = time.perf_counter() - start
+        assert run.returncode == 0, run
         if entrant.evidence:
             pattern = re.compile(entrant.evidence)
             with out.open(errors="replace") as lines:
