@@ -80,17 +80,17 @@ static bool parse_address(const char *text, const struct registers *registers,
             index *= strtoull(text + 1, NULL, 10);
     }
     *address += base + index;
-    return true;
+    return strchr(text, ')') != NULL;
 }
 
 bool x86_usdt_operand(const char *text, size_t size, const struct registers *registers,
                       struct memory_reader *memory, struct symbol_finder *symbols, uint64_t *value)
 {
     if (*text == '%')
-        return parse_register(&text, registers, value) && !*text;
+        return strcmp(text, "%rip") != 0 && parse_register(&text, registers, value) && !*text;
     if (*text == '$') {
         text++;
-        return parse_sum(&text, symbols, value);
+        return *text && parse_sum(&text, symbols, value) && !*text;
     }
     address_t address;
     *value = 0;
