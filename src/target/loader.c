@@ -48,9 +48,9 @@ static struct module *add_mapped_by_kernel(struct address_space *space,
     address_t header = proc_auxiliary_value(space->memory.tid, abi_word(space->abi), type);
     if (!header)
         return NULL;
-    struct stored_image *file;
+    struct stored_image *file = NULL;
     struct error *error = open_module(space, mappings, header, header, &file);
-    if (error) {
+    if (!file) {
         report_error(reporter, error);
         return NULL;
     }
@@ -152,13 +152,14 @@ static void add_listed(struct update *update, address_t entry, unsigned namespac
     if (!update->mappings.text)
         proc_read_mappings(space->memory.tid, &update->mappings);
 
-    struct stored_image *file;
+    struct stored_image *file = NULL;
     struct error *error = open_module(space, &update->mappings, dynamic, bias, &file);
-    if (!error && elf_image_info(file->image)->dynamic + bias != dynamic) {
+    if (file && elf_image_info(file->image)->dynamic + bias != dynamic) {
         image_store_release(space->store, file);
+        file = NULL;
         error = error_new("its file is not the one that was loaded");
     }
-    if (error) {
+    if (!file) {
         map_put(&space->unreadable, dynamic, space);
         report_error(update->reporter, error_wrap(error, "not tracing %s", name));
         return;
