@@ -1,0 +1,10 @@
+# Tests in a folder named after an architecture are built for that one alone.
+file(GLOB tests CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/${LTRACE_ARCH}/test_*.c)
+foreach(source IN LISTS tests)
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(sysdeps_${name} ${source})
+    target_include_directories(sysdeps_${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(sysdeps_${name} lt_sysdeps ${LIBCMOCKA})
+    add_test(NAME sysdeps_${name} COMMAND sysdeps_${name})
+    set_tests_properties(sysdeps_${name} PROPERTIES TIMEOUT 120 LABELS sysdeps)
+endforeach()

@@ -1,0 +1,80 @@
+#include "sysdeps/proc.h"
+#include "unit.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MIB = 1 << 20, SIZE = 64 * 1024 };
+
+/* Bounds are in MiB. */
+struct layout {
+    address_t start, end;
+    const char *path;
+};
+
+static address_t gap_near(const struct layout *layout, address_t near, size_t size)
+{
+    struct mappings mappings = {0};
+    for (; layout->path; layout++)
+        VECTOR_PUSH(&mappings.all, (struct mapping){.start = layout->start * MIB,
+                                                    .end = layout->end * MIB,
+                                                    .path = layout->path});
+    address_t gap = mappings_find_gap(&mappings, near * MIB, size);
+    mappings_free(&mappings);
+    return gap;
+}
+
+TEST(the_top_of_the_nearest_gap_is_taken)
+{
+    const struct layout layout[] = {{4, 5, "a"}, {5, 6, "a"}, {90, 91, "b"}, {93, 94, "c"}, {0}};
+    assert_int_equal(gap_near(layout, 5, SIZE), 4 * MIB - SIZE);
+    assert_int_equal(gap_near(layout, 90, SIZE), 90 * MIB - SIZE);
+    assert_int_equal(gap_near(layout, 93, SIZE), 93 * MIB - SIZE);
+    assert_int_equal(gap_near(layout, 93, 2 * MIB), 91 * MIB);
+    assert_int_equal(gap_near(layout, 93, 3 * MIB), 87 * MIB);
+    assert_int_equal(gap_near(layout, 93, 100 * MIB), 0);
+}
+
+TEST(null_pointers_the_heap_and_the_stack_keep_their_room)
+{
+    const struct layout layout[] = {{1, 2, "a"},
+                                    {10, 11, "[heap]"},
+                                    {500, 501, "b"},
+                                    {2000, 2001, "c"},
+                                    {3000, 3001, "[stack]"},
+                                    {4000, 4001, "d"},
+                                    {0}};
+    for (const struct layout *each = layout; each->path; each++)
+        assert_int_equal(gap_near(layout, each->start, SIZE), 2000 * MIB - SIZE);
+    assert_int_equal(gap_near((const struct layout[]){{0}}, 1, SIZE), 0);
+}
+
+TEST(a_gap_of_our_own_can_be_mapped_and_found)
+{
+    struct mappings mappings;
+    assert_true(proc_read_mappings(getpid(), &mappings));
+    address_t gap = mappings_find_gap(&mappings, (address_t)gap_near, SIZE);
+    assert_null(mappings_find(&mappings, gap));
+    mappings_free(&mappings);
+
+    int fd = memfd_create("two words", MFD_CLOEXEC);
+    assert_ptr_equal(mmap((void *)gap, SIZE, PROT_READ, MAP_SHARED | MAP_FIXED_NOREPLACE, fd, SIZE),
+                     (void *)gap);
+    assert_true(proc_read_mappings(getpid(), &mappings));
+    const struct mapping *found = mappings_find(&mappings, gap + SIZE - 1);
+    assert_true(found->start == gap && found->end == gap + SIZE && found->offset == SIZE);
+    assert_true(found->readable && found->shared && found->deleted && !found->executable);
+    assert_string_equal(found->path, "/memfd:two words");
+    mappings_free(&mappings);
+    close(fd);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_top_of_the_nearest_gap_is_taken),
+        cmocka_unit_test(null_pointers_the_heap_and_the_stack_keep_their_room),
+        cmocka_unit_test(a_gap_of_our_own_can_be_mapped_and_found),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
