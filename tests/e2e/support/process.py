@@ -145,9 +145,11 @@ class Process:
 
     def wait_for(self, condition: Callable[[], object], what: str, timeout: float = PATIENCE):
         """Like wait_until(), but fails at once when the process ends."""
+        value = None
         with suppress(AssertionError):
-            wait_until(lambda: self.status is not None or condition(), what, timeout)
-        value = condition()
+            value = wait_until(lambda: condition() or self.status is not None, what, timeout)
+        if not value or self.status is not None:
+            value = condition()
         assert value, f"waited in vain for {what}: {self}"
         return value
 
