@@ -170,6 +170,8 @@ static void settle_capture(struct options *options)
         limits->array = or_default(limits->array, INT32_MAX);
     } else if (keys_find(&table->keys, KEY_STACK) && !config->backtrace_depth) {
         config->backtrace_depth = DEFAULT_KEY_FRAMES;
+    } else if (options->summary && !keys_find(&table->keys, KEY_STACK)) {
+        config->backtrace_depth = 0;
     }
     limits->string =
         or_default(limits->string, table->keys.count ? DEFAULT_KEY_STRING : DEFAULT_STRING);
