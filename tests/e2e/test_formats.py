@@ -14,16 +14,11 @@ from support import PROGRAMS, asker
 pytestmark = pytest.mark.sanitized
 RUDE_NAME = r"rude</text>&;\033[31m\377"
 RUDE = (*asker.CALLS, "-x", "rude*@liboracle.so")
-CHROMIUM = [
-    "chromium",
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-sync",
-    "--disable-background-networking",
-    "--disable-component-update",
-] + ["--no-sandbox"] * (os.geteuid() == 0)
+CHROMIUM = (
+    *("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"),
+    *("--disable-sync", "--disable-background-networking", "--disable-component-update"),
+    *["--no-sandbox"] * (os.geteuid() == 0),
+)
 
 
 def tool(*command):

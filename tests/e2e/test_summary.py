@@ -48,15 +48,7 @@ def test_stats_and_histograms_agree_with_the_calls(plain_ltrace):
     assert (look_up["failures"], ask["failures"]) == (1, 0)
 
     text = load("--stats", "--histogram")
-    assert text.split("\n")[0].split()[5:] == [
-        "self",
-        "failures",
-        "min",
-        "p50",
-        "p99",
-        "max",
-        "function",
-    ]
+    assert re.match(r"% time.* calls +self +failures +min +p50 +p99 +max +function\n", text)
     assert re.search(r"^read_answer\n +[\d.]+m?s \.\. +[\d.]+m?s +1 \|#{40}\|$", text, re.MULTILINE)
     assert list(asker.rows(load("--sort=name"))) == sorted(COUNTS)
     assert list(asker.rows(load("--sort=calls")))[:2] == ["ask", "look_up"]
