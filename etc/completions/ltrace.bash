@@ -12,8 +12,8 @@ _ltrace() {
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
         where indent align by sort output format save load debug)
-    local flags=(no-plt no-seccomp failed demangle no-signals color stats histogram top help
-        version)
+    local flags=(no-plt no-seccomp list failed demangle no-signals color stats histogram top
+        help version)
     local takes_value
     takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"
 

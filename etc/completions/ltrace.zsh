@@ -14,6 +14,7 @@ _arguments -s -S \
     '*--syscalls=[show only these system calls]:system calls' \
     '--no-seccomp[do not select system calls by a seccomp filter]' \
     '*--probe=[select USDT probes]:provider and name' \
+    '--list[print what is selected, and run nothing]' \
     '--slower-than=[keep calls that take longer]:time' \
     '--failed[keep calls that fail]' \
     '--match=[keep calls that match]:regular expression' \

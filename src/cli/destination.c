@@ -26,7 +26,9 @@ static const char *path_of(const struct options *options)
 
 const char *destination_name(const struct options *options)
 {
-    return path_of(options) ? path_of(options) : options->load_path ? "stdout" : "stderr";
+    return path_of(options)                      ? path_of(options)
+           : options->load_path || options->list ? "stdout"
+                                                 : "stderr";
 }
 
 static struct error *open_file(const struct options *options, const char *path, int *fd)
@@ -53,7 +55,7 @@ static struct error *open_file(const struct options *options, const char *path, 
 
 struct error *destination_open(const struct options *options, int *fd)
 {
-    *fd = options->load_path ? STDOUT_FILENO : STDERR_FILENO;
+    *fd = options->load_path || options->list ? STDOUT_FILENO : STDERR_FILENO;
     struct error *error = path_of(options) ? open_file(options, path_of(options), fd) : NULL;
     if (error)
         return error;

@@ -5,6 +5,7 @@ enum { HELP_COLUMN = 27 };
 static const char usage[] = "Usage: ltrace [OPTIONS] [--] COMMAND [ARGUMENTS]\n"
                             "       ltrace [OPTIONS] -p PID\n"
                             "       ltrace [OPTIONS] --load FILE\n"
+                            "       ltrace [OPTIONS] --list COMMAND | LIBRARY | -p PID\n"
                             "Show the library calls, system calls and signals of a program.\n";
 
 static const char examples[] =

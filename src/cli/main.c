@@ -1,3 +1,4 @@
+#include "cli/list.h"
 #include "cli/load.h"
 #include "cli/options.h"
 #include "cli/trace.h"
@@ -19,6 +20,8 @@ static struct error *describe(enum action action)
 
 static struct error *run(struct options *options, int *status)
 {
+    if (options->list)
+        return list_run(options, status);
     if (options->load_path)
         return load_run(options, status);
     struct view *view;

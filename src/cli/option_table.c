@@ -159,6 +159,7 @@ const struct option_row option_rows[] = {
     {0, "syscalls", "LIST", "only these system calls", .apply = add_syscalls},
     {0, "no-seccomp", NULL, "with -f, do not select them by a seccomp filter", option_set_flag, AT(config.no_seccomp)},
     {0, "probe", "PROVIDER:NAME", "USDT probes; globs are allowed", option_add_filter, AT(config.usdt)},
+    {0, "list", NULL, "print what is selected, and run nothing; takes a library too", option_set_flag, AT(list)},
 
     {.help = "Which calls to keep"},
     {0, "slower-than", "TIME", "those that take longer, such as 100ms", option_set_duration, AT(narrow.slower_than_ns)},

@@ -83,6 +83,8 @@ static const char *source_conflict(const struct options *options)
 {
     const struct trace_config *config = &options->config;
     bool is_live = config->command || config->pids.count;
+    if (options->list && (!is_live || options->load_path))
+        return "--list needs a command, -p PID or a library file";
     if (!is_live && !options->load_path)
         return "nothing to trace: give a command, -p PID or --load FILE; ltrace --help says more";
     if (options->load_path && (is_live || options->save_path))
@@ -102,6 +104,9 @@ static const char *display_conflict(const struct options *options)
                                options->span_start || narrow_judges_calls(&options->narrow)))
         return "--save keeps every selected call and shows none; give -o, -c, --format, "
                "--slower-than and the like to --load";
+    if (options->list && (options->save_path || options->top || options->format > FORMAT_JSON))
+        return "--list prints a table, as text or json, so it has no --save, --top or other "
+               "--format";
     if (options->summary && options->format > FORMAT_JSON)
         return "a summary is a table, so its --format is text or json";
     if (options->top && options->format != FORMAT_TEXT)

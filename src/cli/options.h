@@ -32,6 +32,7 @@ struct options {
     bool demangle, relative_time, no_default;
     uint32_t time_count; /* of -t */
 
+    bool list;
     bool summary, top;
     struct summary_options table;
     struct narrow_options narrow;

@@ -72,6 +72,12 @@ void image_store_release(struct image_store *store, struct stored_image *image)
     drop(image);
 }
 
+void image_store_visit(const struct image_store *store, struct image_visitor *visitor)
+{
+    MAP_EACH (entry, &store->images)
+        visitor->visit(visitor, ((struct stored_image *)entry->value)->image);
+}
+
 struct root {
     char path[32];
 };

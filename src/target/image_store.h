@@ -32,3 +32,10 @@ struct error *image_store_open_file(struct image_store *store, const char *path,
                                     struct stored_image **image);
 
 void image_store_release(struct image_store *store, struct stored_image *image);
+
+struct image_visitor {
+    void (*visit)(struct image_visitor *self, struct elf_image *image);
+};
+
+/* Visits the images that are in use, and those that are kept after their last use. */
+void image_store_visit(const struct image_store *store, struct image_visitor *visitor);

@@ -2,6 +2,7 @@
 #include "trap/engine.h"
 
 #include "base/clock.h"
+#include "target/unmatched.h"
 #include "trap/signals.h"
 #include "trap/syscalls.h"
 #include "trap/tasks.h"
@@ -241,26 +242,7 @@ bool trap_command_status(const struct engine *engine, int *status)
 
 void trap_report_gaps(struct engine *engine)
 {
-    const struct trace_config *config = engine->config;
-    const struct {
-        const char *option, *advice;
-        const struct filter *filter;
-    } kinds[] = {
-        {"-e",
-         "no such function is called through a PLT or GOT; -x also finds calls within a library",
-         config->imports},
-        {"-l", "no such library was loaded, or none of its functions is imported",
-         config->libraries},
-        {"-x", "no loaded module has such a function, or its symbols are stripped",
-         config->entries},
-        {"--probe", "no loaded module has such a probe", config->usdt},
-    };
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        size_t at = 0;
-        for (const char *rule; (rule = filter_next_unmatched(kinds[i].filter, &at));)
-            report(engine->reporter, "%s '%s' matched nothing: %s", kinds[i].option, rule,
-                   kinds[i].advice);
-    }
+    unmatched_report(engine->config, engine->store, engine->reporter);
     if (engine->refused)
         report(engine->reporter, "calls or returns were missed at %zu places", engine->refused);
 }

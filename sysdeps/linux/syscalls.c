@@ -1,11 +1,13 @@
 #include "sysdeps/syscalls.h"
 
+#include "base/nearest.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <seccomp.h>
 #include <string.h>
 
-enum { FIRST_RECENT = 451, NUMBER_LIMIT = 600 };
+enum { FIRST_RECENT = 451 };
 
 /* Calls that an older libseccomp cannot name. These numbers are the same in every ABI. */
 static const char *const recent[] = {
@@ -20,7 +22,7 @@ char *syscall_name(const struct abi *abi, long number)
 {
     if (number >= FIRST_RECENT && number < FIRST_RECENT + (long)COUNT_OF(recent))
         return alloc_string(recent[number - FIRST_RECENT]);
-    char *name = number >= 0 && number < NUMBER_LIMIT
+    char *name = number >= 0 && number < SYSCALL_NUMBERS
                      ? seccomp_syscall_resolve_num_arch(abi->audit_arch, (int)number)
                      : NULL;
     return name ? name : alloc_format("SYS_%ld", number);
@@ -66,12 +68,28 @@ static void find_numbers(const struct abi *abi, const char *pattern, number_list
         VECTOR_PUSH(numbers, strtol(pattern + 4, NULL, 10));
         return;
     }
-    for (long number = 0; number < NUMBER_LIMIT; number++) {
+    for (long number = 0; number < SYSCALL_NUMBERS; number++) {
         char *name = syscall_name(abi, number);
         if (fnmatch(pattern, name, 0) == 0)
             VECTOR_PUSH(numbers, number);
         free(name);
     }
+}
+
+static struct error *refuse_pattern(const char *pattern)
+{
+    struct nearest nearest;
+    nearest_init(&nearest, pattern, strlen(pattern));
+    for (long number = 0; number < SYSCALL_NUMBERS; number++) {
+        char *name = syscall_name(abi_all[0], number);
+        nearest_offer(&nearest, name, NULL);
+        free(name);
+    }
+    char *question = nearest_finish(&nearest);
+    struct error *error = error_new("--syscalls: no system call is called '%s'%s", pattern,
+                                    *question ? question : "; see syscalls(2)");
+    free(question);
+    return error;
 }
 
 struct error *syscall_check_patterns(const string_list *patterns)
@@ -83,8 +101,7 @@ struct error *syscall_check_patterns(const string_list *patterns)
         size_t count = numbers.count;
         VECTOR_FREE(&numbers);
         if (!count)
-            return error_new("--syscalls: no system call is called '%s'; see syscalls(2)",
-                             *pattern);
+            return refuse_pattern(*pattern);
     }
     return NULL;
 }

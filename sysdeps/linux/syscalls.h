@@ -5,6 +5,8 @@
 #include "base/vector.h"
 #include "sysdeps/abi.h"
 
+enum { SYSCALL_NUMBERS = 600 }; /* no call with a name has a higher one */
+
 /* From malloc; "SYS_999" for a call that has no name. */
 char *syscall_name(const struct abi *abi, long number);
 
