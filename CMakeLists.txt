@@ -33,7 +33,7 @@ if(LTRACE_STATIC)
 endif()
 
 foreach(folder IN ITEMS src/base src/record src/capture src/proto src/elf sysdeps/linux src/plan
-                        src/target src/trap src/decode src/sink src/cli)
+                        src/target src/trap src/decode src/sink src/allocs src/cli)
     add_subdirectory(${folder})
 endforeach()
 

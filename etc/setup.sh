@@ -19,13 +19,17 @@ test_packages=(
     gdb libstdc++6-12-dbg manpages-dev
     debuginfod dwz strace chromium tmux jq sqlite3 openssl xz-utils systemtap-sdt-dev
     dpkg-dev file man-db zsh bash-completion
+    libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 zstd
 )
 command -v go >/dev/null || test_packages+=(golang-go)
 command -v rustc >/dev/null || test_packages+=(rustc)
 
 lint_packages=(git clang-format clang-tidy shellcheck mypy python3-venv)
 fuzz_packages=(clang libclang-rt-14-dev)
-bench_packages=(python3 ltrace strace uftrace)
+bench_packages=(
+    python3 ltrace strace uftrace
+    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 ruby sqlite3
+)
 
 # install_missing PACKAGE...
 install_missing() {

@@ -35,7 +35,7 @@ _ltrace() {
     case $prev in
     -p) _pids ;;
     -u) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
-    -F | --config | -o | --output | -l | --library | --save | --load) _filedir ;;
+    -F | --config | -o | --output | -l | --library | --save | --load | --allocs) _filedir ;;
     --format) _ltrace_words text json chrome folded flamegraph pprof ;;
     --by) _ltrace_words arg{1..6} result caller stack module thread ;;
     --sort) _ltrace_words time average calls name self failures min p50 p99 max ;;

@@ -44,6 +44,7 @@ _arguments -s -S \
     '--format=[choose the output format]:format:(text json chrome folded flamegraph pprof)' \
     '--save=[save the trace]:file:_files' \
     '--load=[show a saved trace]:file:_files' \
+    '--allocs=[record every allocation]:file:_files' \
     '(-D --debug)'{-D+,--debug=}'[print diagnostics]:octal mask' \
     '(- *)'{-h,--help}'[print help]' \
     '(- *)'{-V,--version}'[print the version]' \

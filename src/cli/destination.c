@@ -19,9 +19,14 @@ bool destination_is_shared(int fd, int other)
     return !fstat(fd, &a) && !fstat(other, &b) && is_same_file(&a, &b);
 }
 
+static const char *recording_path(const struct options *options)
+{
+    return options->allocs_path ? options->allocs_path : options->save_path;
+}
+
 static const char *path_of(const struct options *options)
 {
-    return options->save_path ? options->save_path : options->output_path;
+    return recording_path(options) ? recording_path(options) : options->output_path;
 }
 
 const char *destination_name(const struct options *options)
@@ -39,7 +44,7 @@ static struct error *open_file(const struct options *options, const char *path, 
         return error_new("-o would overwrite %s, which is being loaded; name another file", path);
 
     *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY,
-               options->save_path ? PRIVATE_MODE : PUBLIC_MODE);
+               recording_path(options) ? PRIVATE_MODE : PUBLIC_MODE);
     if (*fd >= 0 && *fd <= STDERR_FILENO) { /* it was closed; messages must not end up here */
         int low = *fd;
         *fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -47,9 +52,24 @@ static struct error *open_file(const struct options *options, const char *path, 
     }
     if (*fd < 0)
         return error_from_errno(errno, "cannot write to %s", path);
-    if (options->save_path && !fstat(*fd, &file) && S_ISREG(file.st_mode) &&
+    if (recording_path(options) && !fstat(*fd, &file) && S_ISREG(file.st_mode) &&
         fchmod(*fd, PRIVATE_MODE) < 0)
         report(options->reporter, "others may be able to read %s: %s", path, strerror(errno));
+    return NULL;
+}
+
+static struct error *check_allocs(const struct options *options, int fd)
+{
+    const struct trace_config *config = &options->config;
+    struct stat file;
+    if (isatty(fd))
+        return error_new("--allocs writes binary data, and %s is a terminal; name a file",
+                         options->allocs_path);
+    if ((config->follow || config->pids.count + (config->command != NULL) > 1) &&
+        !fstat(fd, &file) && !S_ISREG(file.st_mode))
+        return error_new("--allocs puts a file for each further process beside %s, so name an "
+                         "ordinary file",
+                         options->allocs_path);
     return NULL;
 }
 
@@ -59,6 +79,8 @@ struct error *destination_open(const struct options *options, int *fd)
     struct error *error = path_of(options) ? open_file(options, path_of(options), fd) : NULL;
     if (error)
         return error;
+    if (options->allocs_path)
+        return check_allocs(options, *fd);
     if (options->top && !isatty(*fd))
         return error_new("--top needs a terminal, and %s is not one; -c prints the same table",
                          destination_name(options));
@@ -100,7 +122,8 @@ void destination_adapt(struct options *options, int fd)
         display->align = default_align(fd);
     display->colour = options->colour == COLOUR_AUTO ? is_terminal && terminal_wants_colour()
                                                      : options->colour == COLOUR_ALWAYS;
-    bool has_lines = !options->summary && !options->save_path && options->format <= FORMAT_JSON;
+    bool has_lines =
+        !options->summary && !recording_path(options) && options->format <= FORMAT_JSON;
     options->config.in_step =
         has_lines && (is_terminal || (options->config.command && is_file_or_pipe(fd) &&
                                       destination_is_shared(fd, STDOUT_FILENO)));

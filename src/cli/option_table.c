@@ -197,6 +197,7 @@ const struct option_row option_rows[] = {
     {0, "format", "FORMAT", "text, json, chrome, folded, flamegraph or pprof", .apply = set_format},
     {0, "save", "FILE", "save the trace instead of showing it", option_set_text, AT(save_path)},
     {0, "load", "FILE", "show a saved trace, on stdout", option_set_text, AT(load_path)},
+    {0, "allocs", "FILE", "record every allocation, for ltrace-allocs", option_set_text, AT(allocs_path)},
     {'D', "debug", "MASK", "ltrace's own diagnostics; -Dh explains MASK", .apply = set_debug},
     {'h', "help", NULL, "print this help", set_action, .least = ACTION_HELP},
     {'V', "version", NULL, "print the version", set_action, .least = ACTION_VERSION},

@@ -1,6 +1,7 @@
 /* Reads the command line, checks that its options agree, and works out what they imply. */
 #include "cli/options.h"
 
+#include "allocs/functions.h"
 #include "cli/option_table.h"
 
 #include <getopt.h>
@@ -114,10 +115,27 @@ static const char *display_conflict(const struct options *options)
     return NULL;
 }
 
+static const char *allocs_conflict(const struct options *options)
+{
+    const struct trace_config *config = &options->config;
+    if (!filter_is_empty(config->imports) || !filter_is_empty(config->libraries) ||
+        !filter_is_empty(config->entries) || !filter_is_empty(config->usdt) ||
+        config->all_syscalls || config->syscalls.count || options->span_start ||
+        options->narrow.max_calls || narrow_judges_calls(&options->narrow))
+        return "--allocs selects all allocation calls itself; leave out -e, -x, -l, -S, "
+               "--max-calls and the like";
+    if (options->load_path || options->save_path || options->output_path || options->summary ||
+        options->format || options->has_variables)
+        return "--allocs writes only its own file, which ltrace-allocs stats shows; leave out -o, "
+               "-c, --format, --save, --load and the like";
+    return NULL;
+}
+
 static struct error *check(const struct options *options)
 {
     const char *conflict = source_conflict(options);
-    conflict = conflict ? conflict : display_conflict(options);
+    if (!conflict)
+        conflict = options->allocs_path ? allocs_conflict(options) : display_conflict(options);
     if (conflict)
         return error_new("%s", conflict);
     const struct key *variable = keys_find(&options->table.keys, KEY_VARIABLE);
@@ -229,6 +247,10 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     error = check(options);
     if (error)
         return error;
+    if (options->allocs_path) {
+        options->no_default = true;
+        options->config.own_entry = allocs_symbol_prototype;
+    }
     settle_capture(options);
     settle_display(options);
     return settle_selection(options);

@@ -24,7 +24,7 @@ enum format {
 struct options {
     enum action action;
     struct trace_config config;
-    const char *output_path, *save_path, *load_path;
+    const char *output_path, *save_path, *load_path, *allocs_path;
 
     struct display display; /* but for what depends on the output */
     unsigned format;        /* enum format */

@@ -1,5 +1,6 @@
 #include "cli/view.h"
 
+#include "allocs/recording.h"
 #include "base/clock.h"
 #include "cli/destination.h"
 #include "cli/load.h"
@@ -26,7 +27,8 @@ struct view {
     bool shares_stderr;     /* with lines of the trace */
     bool is_finished;
 
-    /* Either a writer, or the others. */
+    /* Either a recording, or a writer, or the others. */
+    struct allocs_recording *recording;
     struct saved_writer *writer;
     struct catalog *catalog;
     struct decoder *decoder;
@@ -133,7 +135,11 @@ struct error *view_open(struct options *options, struct view **opened)
     struct error *error = destination_open(options, &view->output.fd);
     if (!error)
         destination_adapt(options, view->output.fd);
-    if (!error && options->save_path) {
+    if (!error && options->allocs_path) {
+        view->recording = allocs_recording_new(options->allocs_path, &view->output,
+                                               options->config.backtrace_depth, &view->reporter);
+        view->viewer.consumer = allocs_recording_consumer(view->recording);
+    } else if (!error && options->save_path) {
         view->writer = saved_writer_new(&view->output, options->narrow.max_calls);
         view->viewer.consumer = saved_writer_consumer(view->writer);
     } else if (!error) {
@@ -164,6 +170,8 @@ void view_break(struct view *view)
 struct error *view_finish(struct view *view, uint64_t end_ns)
 {
     view->output.hold = view->messages.hold = NULL;
+    if (view->recording)
+        return allocs_recording_finish(view->recording, end_ns);
     if (view->writer)
         saved_writer_finish(view->writer, end_ns);
     else
@@ -186,6 +194,8 @@ struct error *view_finish(struct view *view, uint64_t end_ns)
 
 void view_free(struct view *view)
 {
+    if (view->recording)
+        allocs_recording_free(view->recording);
     if (view->writer)
         saved_writer_free(view->writer);
     if (view->decoder) {

@@ -28,6 +28,11 @@ struct trace_config {
     struct filter *usdt;      /* --probe: rules over provider:name */
     bool bare_names;          /* -g */
 
+    /* Selects entries in every module, beside -x, and overrides all prototype files. Returns the
+     * prototype of a function that it selects, else NULL. Of aliases, the lowest rank is used.
+     * May be NULL. */
+    const char *(*own_entry)(const char *name, unsigned *rank);
+
     bool all_syscalls;    /* -S */
     string_list syscalls; /* --syscalls, split at the commas */
     bool no_seccomp;

@@ -4,6 +4,7 @@
 #include "elf/debug.h"
 #include "proto/build.h"
 #include "proto/codec.h"
+#include "proto/parse.h"
 #include "sysdeps/syscalls.h"
 #include "target/usdt.h"
 
@@ -158,12 +159,29 @@ static const struct prototype *resolver_prototype(const struct abi_model *model,
     return arena_copy(arena, &prototype, sizeof prototype);
 }
 
+static const struct prototype *own_prototype(struct registry *registry, const struct probe *probe,
+                                             const struct abi *abi)
+{
+    unsigned rank;
+    const char *text = registry->config->own_entry && probe->kind == PROBE_ENTRY
+                           ? registry->config->own_entry(probe->name, &rank)
+                           : NULL;
+    const struct prototype *prototype = NULL;
+    if (text)
+        report_error(registry->reporter,
+                     prototype_parse(text, abi->model, &registry->arena, &prototype));
+    return prototype;
+}
+
 struct proto_match registry_prototype(struct registry *registry, const struct probe *probe,
                                       const struct abi *abi, const struct address_space *space,
                                       const struct module *home, const char **module)
 {
-    struct proto_library *library = registry_library(registry, abi);
     *module = probe->home;
+    const struct prototype *own = own_prototype(registry, probe, abi);
+    if (own)
+        return (struct proto_match){own, "built-in", true};
+    struct proto_library *library = registry_library(registry, abi);
     if (probe->kind == PROBE_SYSCALL)
         return proto_library_syscall(library, probe->name);
 

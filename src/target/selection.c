@@ -90,6 +90,26 @@ static void select_entries(struct selector *selector, const struct module *modul
     view_free(view);
 }
 
+static void select_own_entries(struct selector *selector, const struct module *module)
+{
+    size_t count = 0;
+    const struct elf_symbol *symbols = selector->config->own_entry && !module->is_vdso
+                                           ? elf_functions(module->image, &count)
+                                           : NULL;
+    for (size_t at = 0, end; at < count; at = end) {
+        const struct elf_symbol *chosen = NULL;
+        unsigned rank, best = 0;
+        for (end = at; end < count && symbols[end].address == symbols[at].address; end++) {
+            if (selector->config->own_entry(symbols[end].name, &rank) && (!chosen || rank < best)) {
+                chosen = &symbols[end];
+                best = rank;
+            }
+        }
+        if (chosen)
+            add_entry(selector, module, chosen);
+    }
+}
+
 static void select_usdt(struct selector *selector, const struct module *module)
 {
     struct filter_view *view = view_of(selector->config->usdt, module);
@@ -119,6 +139,7 @@ static void select_usdt(struct selector *selector, const struct module *module)
 void select_definitions(struct selector *selector, const struct module *module)
 {
     select_entries(selector, module);
+    select_own_entries(selector, module);
     select_usdt(selector, module);
 }
 

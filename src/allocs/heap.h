@@ -1,0 +1,49 @@
+/* Turns the calls and returns of one process into the events of its file, each allocation once. */
+#pragma once
+
+#include "allocs/functions.h"
+#include "allocs/writer.h"
+#include "base/map.h"
+#include "record/record.h"
+
+enum { HEAP_MOST_OPEN = 8 };
+
+struct heap {
+    struct allocs_writer writer;
+    struct map blocks; /* by address: the number, plus 1 */
+};
+
+struct heap_call {
+    uint64_t frame;
+    uint32_t probe;
+    uint32_t block;    /* the number, plus 1, that `address` had; 0 if it had none */
+    address_t address; /* that is being freed or resized, or 0 */
+    struct allocs_request request;
+
+    bool is_release;
+    bool is_part;       /* of the enclosing call, like new's call to malloc */
+    bool has_own_parts; /* it allocated more than once, so its parts were recorded by themselves */
+
+    /* What a part returned. It is presumably this call's result too, unless this one throws. */
+    address_t held;
+    struct allocs_request held_request;
+};
+
+struct heap_thread {
+    struct heap *heap;
+    uint32_t number;
+    uint32_t next_stack;
+    size_t open_count;
+    struct heap_call open[HEAP_MOST_OPEN]; /* the innermost last */
+};
+
+void heap_enter(struct heap_thread *thread, const struct allocs_symbol *symbol,
+                const struct record *record);
+void heap_return(struct heap_thread *thread, const struct allocs_symbol *symbol,
+                 const struct record *record);
+
+/* The thread's open calls will not be seen to return. */
+void heap_forget_calls(struct heap_thread *thread);
+
+/* Releases every block. */
+void heap_exec(struct heap *heap);
