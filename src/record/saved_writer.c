@@ -129,9 +129,8 @@ __attribute__((noinline)) static void add_shape(struct saved_writer *writer, str
 /* Returns the record in the slot. */
 static inline struct record *add_head(struct saved_writer *writer, const struct record *record)
 {
-    uint64_t mixed = record->site + (record->frame << 13) + ((uint64_t)record->probe << 36) +
-                     ((uint64_t)record->kind << 48);
-    size_t slot = (uint32_t)hash_mix(0, mixed) * (uint64_t)SAVED_SHAPES >> 32;
+    uint64_t mixed = (record->site + record->kind) ^ (record->frame << 13) ^ record->probe << 8;
+    size_t slot = MIN(mixed * 0x9e3779b97f4a7c15U >> 56, SAVED_SHAPES - 1);
     struct record *shape = saved_slot_record(&writer->slots[slot]);
     size_t small = offsetof(struct record, kind), large = offsetof(struct record, frame);
     if (UNLIKELY(memcmp((char *)shape + small, (const char *)record + small,
@@ -149,64 +148,65 @@ __attribute__((noinline)) static void add_payload(struct buffer *out, const stru
     buffer_add(out, record->payload, record_payload_size(record));
 }
 
-static inline uint64_t word_difference(const uint8_t *a, const uint8_t *b)
+/* The bytes of a payload, from `start` up to `end`, that differ from those in the slot. */
+struct change {
+    size_t start, end;
+};
+
+/* Brings the `size` bytes at `at` up to date, and notes where they differed. */
+static inline void update_part(uint8_t *old, const uint8_t *new, size_t at, size_t size,
+                               struct change *change)
 {
-    uint64_t left, right;
-    memcpy(&left, a, sizeof left);
-    memcpy(&right, b, sizeof right);
-    return left ^ right;
+    uint64_t before = 0, after = 0;
+    memcpy(&before, old + at, size);
+    memcpy(&after, new + at, size);
+    if (before == after)
+        return;
+    memcpy(old + at, &after, size);
+    if (!change->end)
+        change->start = at + __builtin_ctzll(before ^ after) / 8;
+    change->end = at + sizeof before - __builtin_clzll(before ^ after) / 8;
 }
 
-/* Narrows `*start`..`*end`, at first the whole payload, to what differs. */
-static inline void find_change(const uint8_t *old, const uint8_t *new, size_t *start, size_t *end)
+static inline struct change update(uint8_t *old, const uint8_t *new, size_t size)
 {
-    enum { WORD = sizeof(uint64_t) };
-    size_t size = *end, at = 0;
-    uint64_t bits = 0;
-    if (size < WORD) {
-        for (size_t i = 0; i < size; i++)
-            bits |= (uint64_t)(old[i] ^ new[i]) << 8 * i;
-    } else {
-        while (!(bits = word_difference(old + at, new + at)) && at < size - WORD)
-            at = MIN(at + WORD, size - WORD);
-    }
-    if (!bits) {
-        *end = 0;
-        return;
-    }
-    *start = at + __builtin_ctzll(bits) / 8;
-    if (size >= WORD) {
-        at = size - WORD;
-        while (!(bits = word_difference(old + at, new + at)))
-            at -= MIN(at, WORD);
-    }
-    *end = at + WORD - __builtin_clzll(bits) / 8;
+    struct change change = {0};
+    size_t at = 0;
+    for (; at + 8 <= size; at += 8)
+        update_part(old, new, at, 8, &change);
+    if (size & 4)
+        update_part(old, new, at, 4, &change);
+    if (size & 2)
+        update_part(old, new, at + (size & 4), 2, &change);
+    if (size & 1)
+        update_part(old, new, size - 1, 1, &change);
+    return change;
 }
 
 static inline void add_values(struct buffer *out, struct record *slot, const struct record *record)
 {
-    size_t start = 0, end = record_payload_size(record);
+    size_t size = record_payload_size(record);
     if (UNLIKELY(record->size != slot->size)) {
         buffer_add_char(out, (char)SAVED_WHOLE_PAYLOAD);
         add_payload(out, record);
-        if (end <= SAVED_SHORT_PAYLOAD) {
+        if (size <= SAVED_SHORT_PAYLOAD) {
             slot->size = record->size;
-            memcpy(slot->payload, record->payload, end);
+            memcpy(slot->payload, record->payload, size);
         }
         return;
     }
-    find_change(slot->payload, record->payload, &start, &end);
     uint8_t *at = (uint8_t *)buffer_reserve(out, 2 + SAVED_SHORT_PAYLOAD);
-    out->size += end ? 2 + end - start : 1;
-    at[0] = (uint8_t)(end - start);
-    at[1] = (uint8_t)start;
-    if (end - start > sizeof(uint32_t)) {
-        memcpy(at + 2, record->payload + start, end - start);
-        memcpy(slot->payload + start, record->payload + start, end - start);
-        return;
+    struct change change = update(slot->payload, record->payload, size);
+    size_t count = change.end - change.start;
+    at[0] = (uint8_t)count;
+    at[1] = (uint8_t)change.start;
+    if (count > 2) {
+        memcpy(at + 2, record->payload + change.start, count);
+    } else if (count) {
+        at[2] = record->payload[change.start];
+        at[3] = record->payload[change.end - 1];
     }
-    for (at += 2; start < end; start++)
-        *at++ = slot->payload[start] = record->payload[start];
+    out->size += count ? 2 + count : 1;
 }
 
 /* The last call is waited for, unless another begins first. */
