@@ -7,6 +7,7 @@ enum {
     PROBES_PER_PAGE = 4096,
     MAX_THREADS = 1 << 18,
     MAX_FRAMES = 1 << 16,
+    MAX_HELD_SIZE = 512,
 };
 
 struct decoder {
@@ -15,8 +16,8 @@ struct decoder {
     struct decoded_thread *recent;
     uint64_t last_ns;
 
-    /* A call of `recent` that waits for the next record, in case that is its return. */
-    bool may_hold;
+    /* A call of `recent` that waits for the next record, in case that is its return, or for a
+     * flush. */
     const struct probe *held_probe; /* or NULL */
     struct record *held;
 
@@ -270,13 +271,16 @@ static inline void consume_call(struct decoder *decoder, struct decoded_thread *
     const struct probe *probe = probe_of(decoder, record->probe);
     if (UNLIKELY(!probe->selected)) {
         thread->stack.count = thread->variables.size = 0;
-    } else if (decoder->may_hold && probe->definition.kind <= PROBE_ENTRY &&
+    } else if (record->size <= MAX_HELD_SIZE && probe->definition.kind <= PROBE_ENTRY &&
                !(record->flags | thread->stack.count | thread->variables.size)) {
         decoder->held_probe = probe;
         decoder->held->probe = record->probe;
         decoder->held->time_ns = record->time_ns;
         decoder->held->frame = record->frame;
         decoder->held->site = record->site;
+        decoder->held->size = record->size;
+        if (record_payload_size(record))
+            memcpy(decoder->held->payload, record->payload, record_payload_size(record));
     } else {
         pairing_call(&decoder->pairing, thread, probe, record);
     }
@@ -331,7 +335,9 @@ static void consume(struct record_consumer *consumer, const struct record *recor
 
 static void flush(struct record_consumer *consumer)
 {
-    sink_flush(CONTAINER_OF(consumer, struct decoder, consumer)->pairing.sink, false);
+    struct decoder *decoder = CONTAINER_OF(consumer, struct decoder, consumer);
+    release_held(decoder);
+    sink_flush(decoder->pairing.sink, false);
 }
 
 struct decoder *decoder_new(struct catalog *catalog)
@@ -339,8 +345,7 @@ struct decoder *decoder_new(struct catalog *catalog)
     struct decoder *decoder = NEW(struct decoder);
     decoder->consumer = (struct record_consumer){.consume = consume, .flush = flush};
     decoder->catalog = catalog;
-    decoder->held = NEW(struct record);
-    decoder->held->size = sizeof *decoder->held;
+    decoder->held = alloc_zeroed(1, MAX_HELD_SIZE);
     decoder->undefined = catalog_invent_probe(catalog, "?", NULL);
     return decoder;
 }
@@ -348,7 +353,6 @@ struct decoder *decoder_new(struct catalog *catalog)
 void decoder_set_sink(struct decoder *decoder, struct sink *sink)
 {
     decoder->pairing.sink = sink;
-    decoder->may_hold = !sink->enter && !sink->needs_arguments;
 }
 
 struct record_consumer *decoder_consumer(struct decoder *decoder)

@@ -248,6 +248,9 @@ bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread, const 
 
     struct call *call = &pairing->leaf;
     introduce(pairing, thread, call, probe, parent, entry);
+    call->entry = (struct captured){probe->prototype, entry->payload, record_payload_size(entry)};
+    call->outcome = CALL_OPEN;
+    sink_enter(pairing->sink, call);
     describe_return(call, end);
     call->outcome = CALL_RETURNED;
     call->self_ns = call_duration(call);

@@ -41,8 +41,7 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
                     const struct record *record);
 
 /* A short cut for a function call without flags, stack or variables whose very next record is its
- * return, for a sink that has no `enter` and needs no arguments. Returns false, having done
- * nothing, if the call would abandon another. */
+ * return. Returns false, having done nothing, if the call would abandon another. */
 bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
                   const struct record *entry, const struct record *end);
 

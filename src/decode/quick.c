@@ -46,6 +46,15 @@ static inline char *put_decimal(char *at, uint64_t number)
         *at = (char)('0' + number);
         return at + 1;
     }
+    if (number < 10000) { /* all four digits at once, in the lanes of one word */
+        uint32_t high = (uint32_t)number / 100, pairs = high | ((uint32_t)number - high * 100)
+                                                                   << 16;
+        uint32_t tens = (pairs * 103 >> 10) & 0x000f000fU;
+        unsigned zeroes = (number < 1000) + (number < 100);
+        uint32_t text = (tens | (pairs - tens * 10) << 8 | 0x30303030U) >> 8 * zeroes;
+        memcpy(at, &text, sizeof text);
+        return at + sizeof text - zeroes;
+    }
     size_t digits = 1;
     for (uint64_t rest = number; rest >= 10; rest /= 10)
         digits++;
@@ -93,7 +102,9 @@ static inline char *put_integer(char *at, struct quick_item item, uint64_t bits)
 static inline uint64_t read_number(const uint8_t *at, size_t width, const uint8_t *end)
 {
     uint64_t number = 0;
-    if (width > 2 && end - at >= (ptrdiff_t)sizeof number) {
+    if (width <= 2)
+        return width ? at[0] | (width == 2 ? at[1] << 8 : 0) : 0;
+    if (end - at >= (ptrdiff_t)sizeof number) {
         memcpy(&number, at, sizeof number);
         return number & UINT64_MAX >> (64 - 8 * width);
     }
@@ -105,7 +116,9 @@ static inline uint64_t read_number(const uint8_t *at, size_t width, const uint8_
 static inline bool add_items(const struct quick_plan *plan, const uint8_t *in, const uint8_t *end,
                              size_t string_limit, struct buffer *out)
 {
-    for (size_t i = 0, count = plan->count; i < count; i++) {
+    size_t count = plan->count;
+    char *at = buffer_reserve(out, count * ITEM_ROOM);
+    for (size_t i = 0; i < count; i++) {
         if (UNLIKELY(in >= end || (*in & 15) > 8 || (*in & 15) >= end - in))
             return false;
         unsigned tag = *in >> 4, width = *in & 15;
@@ -113,7 +126,8 @@ static inline bool add_items(const struct quick_plan *plan, const uint8_t *in, c
         in += 1 + width;
 
         struct quick_item item = plan->items[i];
-        char *at = (char *)memcpy(buffer_reserve(out, ITEM_ROOM), ", ", 2) + (i ? 2 : 0);
+        if (i)
+            at = mempcpy(at, ", ", 2);
         if (item.style >= QUICK_SIGNED && (tag == PAYLOAD_NUMBER || tag == PAYLOAD_NEGATIVE)) {
             at = put_integer(at, item, tag == PAYLOAD_NEGATIVE ? ~number : number);
         } else if (tag == PAYLOAD_ADDRESS) {
@@ -125,12 +139,12 @@ static inline bool add_items(const struct quick_plan *plan, const uint8_t *in, c
             if (tag == PAYLOAD_BYTES_CUT || number > string_limit)
                 buffer_add_text(out, "...");
             in += number;
-            continue;
+            at = buffer_reserve(out, count * ITEM_ROOM);
         } else {
             return false;
         }
-        out->size = (size_t)(at - out->bytes);
     }
+    out->size = (size_t)(at - out->bytes);
     return true;
 }
 
