@@ -61,7 +61,7 @@ static enum unwind_outcome follow_frame_pointer(const struct unwinder *unwinder,
     if (pair % size || (pair < step->frame->dwarf[machine->stack_pointer] && !is_go(step)))
         return UNWIND_FAILED;
     address_t next = memory_read_word(step->memory, pair, size);
-    address_t back = memory_read_word(step->memory, pair + size, size);
+    address_t back = unwind_strip(machine, memory_read_word(step->memory, pair + size, size));
     if (next == pair || !back || !may_be_code(unwinder->source, back - 1))
         return UNWIND_FAILED;
     step->caller->pc = back;

@@ -143,6 +143,7 @@ enum unwind_outcome unwind_rules_step(const struct unwind_step *step, struct Dwa
     Dwarf_Op unchanged = {.atom = DW_OP_regx, .number = column};
     if (!evaluate(start, count ? ops : &unchanged, count ? count : 1, &caller->pc))
         return UNWIND_FAILED;
+    caller->pc = unwind_strip(step->machine, caller->pc);
     caller->pc_is_return_address = !is_signal;
     return caller->pc ? UNWIND_STEPPED : UNWIND_OUTERMOST;
 }

@@ -17,6 +17,11 @@ struct unwind_step {
     struct unwind_registers *caller; /* starts as a copy of `frame` */
 };
 
+static inline address_t unwind_strip(const struct unwind_machine *machine, address_t address)
+{
+    return machine->strip ? machine->strip(address) : address;
+}
+
 /* libunwind, with its cache of rules for one address space. */
 struct unwind_library;
 

@@ -43,8 +43,11 @@ static const char *place(struct engine *engine, struct task *task, struct breakp
         return "a call cannot be moved in a process with a shadow stack";
 
     /* Caves are small, so there a jump through a word is made by hand. */
-    bool lasting = displaced->is_syscall || displaced->jump_through;
+    bool stays = displaced->is_syscall || displaced->is_indivisible;
+    bool lasting = stays || displaced->jump_through;
     address_t slot = remote_take_scratch(engine, task, code->address, displaced->size, lasting);
+    if (!slot && !lasting)
+        slot = remote_take_far_scratch(engine, task, code->address, displaced->size);
     if (!slot) {
         breakpoint->resume_through = displaced->jump_through;
         return displaced->jump_through ? NULL
@@ -55,7 +58,7 @@ static const char *place(struct engine *engine, struct task *task, struct breakp
         !remote_memory_write(&space->base.memory, slot, displaced->code, displaced->size))
         return "its operand is out of reach of any free memory";
     scratch_add_slot(&space->scratch, slot, code->address, displaced);
-    if (displaced->is_syscall)
+    if (stays)
         scratch_pin(scratch_area_at(&space->scratch, slot), &space->base);
     map_put(&space->scratch.by_code, key, (void *)slot);
     breakpoint->resume_at = slot;
@@ -105,6 +108,13 @@ const struct slot *bypass_leave(const struct trap_space *space, struct registers
     return slot;
 }
 
+bool bypass_is_at_exit(const struct trap_space *space, const struct registers *registers)
+{
+    const struct displaced_mark *mark;
+    const struct slot *slot = scratch_slot_at(&space->scratch, registers_pc(registers), &mark);
+    return slot && slot->has_trap;
+}
+
 static uint64_t replay_key(const struct registers *registers)
 {
     return hash_mix(registers_hash(registers), registers_pc(registers));
@@ -139,7 +149,8 @@ void bypass_before_signal(struct task *task, int signal)
     /* If signals come faster than we resume the thread, it would never get past the breakpoint.
      * A system call that is to restart steps back by itself, and must find itself there. */
     if (!area->cave_content &&
-        (!slot || slot->is_syscall || (again && !is_fault && task->replayed >= MOST_REPLAYS))) {
+        (!slot || slot->is_syscall ||
+         (again && !is_fault && !slot->has_trap && task->replayed >= MOST_REPLAYS))) {
         scratch_pin(area, &space->base);
         return;
     }

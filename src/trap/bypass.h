@@ -12,6 +12,9 @@ address_t bypass_destination(struct engine *engine, struct task *task,
  * Returns the slot that it was in, or NULL. */
 const struct slot *bypass_leave(const struct trap_space *space, struct registers *registers);
 
+/* Has a thread that ran a trap instruction done so to leave displaced code? */
+bool bypass_is_at_exit(const struct trap_space *space, const struct registers *registers);
+
 /* Before a signal is delivered: a handler must see the program's own addresses, and may unwind.
  * The task's registers have been read. */
 void bypass_before_signal(struct task *task, int signal);

@@ -224,7 +224,8 @@ static bool uses_its_slot(struct task *task, const struct breakpoint *breakpoint
 {
     const struct abi *abi = task_abi(task);
     struct code code = {breakpoint->original, breakpoint->original_size, breakpoint->address};
-    return !site->doubtful || abi->uses_slot(abi, &code, &task->registers, site->slot);
+    return !site->doubtful || abi->uses_slot(abi, &code, &task->registers,
+                                             &task_space(task)->base.memory.reader, site->slot);
 }
 
 /* One load is enough to learn where the slot leads. */

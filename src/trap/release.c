@@ -51,7 +51,7 @@ static int undo_trap(struct task *task)
     if (info.si_code == TRAP_HWBKPT && has_watches(task))
         return 0;
     bool by_instruction = info.si_code == SI_KERNEL || info.si_code == TRAP_BRKPT;
-    if (by_instruction && is_trap_at(space, at))
+    if (by_instruction && is_trap_at(space, at) && !bypass_is_at_exit(space, registers))
         return SIGTRAP;
     if (breakpoint && (by_instruction || (breakpoint->examined && !breakpoint->is_short)))
         registers_move(registers, at, registers_stack(registers));

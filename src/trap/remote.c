@@ -98,3 +98,11 @@ address_t remote_take_scratch(struct engine *engine, struct task *task, address_
     struct task_mapper mapper = {{map_area}, engine, task};
     return scratch_take(&space->scratch, &space->base, &mapper.mapper, near, size, lasting);
 }
+
+address_t remote_take_far_scratch(struct engine *engine, struct task *task, address_t near,
+                                  size_t size)
+{
+    struct trap_space *space = task_space(task);
+    struct task_mapper mapper = {{map_area}, engine, task};
+    return scratch_take_far(&space->scratch, &space->base, &mapper.mapper, near, size);
+}

@@ -14,3 +14,5 @@ int64_t remote_syscall(struct engine *engine, struct task *task, const char *nam
 /* scratch_take(), mapping what is needed through `task`. */
 address_t remote_take_scratch(struct engine *engine, struct task *task, address_t near, size_t size,
                               bool lasting);
+address_t remote_take_far_scratch(struct engine *engine, struct task *task, address_t near,
+                                  size_t size);

@@ -13,10 +13,16 @@ struct header {
 
 static const struct header fresh = {"ltrace scratch", 0};
 
+struct vicinity {
+    address_t center;
+    uint64_t reach;
+};
+
 /* Half the reach is left for the distance from an instruction to its operand. */
-static bool is_near(const struct abi *abi, address_t a, address_t b)
+static bool is_near(struct vicinity near, address_t address)
 {
-    return abi->reach >= UINT32_MAX || (a > b ? a - b : b - a) < abi->reach / 2;
+    uint64_t distance = MAX(address, near.center) - MIN(address, near.center);
+    return near.reach >= UINT32_MAX || distance < near.reach / 2;
 }
 
 static struct area *add_area(struct scratch *scratch, address_t start, address_t next,
@@ -34,7 +40,7 @@ static bool has_header(struct address_space *space, address_t start, struct head
 
 /* The kernel shows neighbouring areas as one mapping. */
 static address_t find_left_behind(const struct scratch *scratch, struct address_space *space,
-                                  const struct mappings *mappings, address_t near)
+                                  const struct mappings *mappings, struct vicinity near)
 {
     VECTOR_EACH (mapping, &mappings->all) {
         if (!mapping->executable || mapping->writable || mapping->shared || *mapping->path ||
@@ -43,7 +49,7 @@ static address_t find_left_behind(const struct scratch *scratch, struct address_
         struct header header;
         for (address_t at = mapping->start; at + SCRATCH_AREA_SIZE <= mapping->end;
              at += SCRATCH_AREA_SIZE)
-            if (is_near(space->abi, at, near) && !scratch_area_at(scratch, at) &&
+            if (is_near(near, at) && !scratch_area_at(scratch, at) &&
                 has_header(space, at, &header) && !header.pinned)
                 return at;
     }
@@ -52,17 +58,16 @@ static address_t find_left_behind(const struct scratch *scratch, struct address_
 
 /* Another thread may take a gap before we do. */
 static struct area *new_mapping(struct scratch *scratch, struct address_space *space,
-                                struct scratch_mapper *mapper, address_t near)
+                                struct scratch_mapper *mapper, struct vicinity near)
 {
     address_t start = 0;
     for (int attempt = 0; attempt < MAP_ATTEMPTS && !start; attempt++) {
         struct mappings mappings;
         proc_read_mappings(space->memory.tid, &mappings);
         start = find_left_behind(scratch, space, &mappings, near);
-        address_t gap = mappings_find_gap(&mappings, near, SCRATCH_AREA_SIZE);
+        address_t gap = mappings_find_gap(&mappings, near.center, SCRATCH_AREA_SIZE);
         mappings_free(&mappings);
-        if (!start && gap && is_near(space->abi, gap, near) &&
-            mapper->map(mapper, gap, SCRATCH_AREA_SIZE) &&
+        if (!start && gap && is_near(near, gap) && mapper->map(mapper, gap, SCRATCH_AREA_SIZE) &&
             remote_memory_write(&space->memory, gap, &fresh, sizeof fresh))
             start = gap;
     }
@@ -82,18 +87,17 @@ static struct elf_range cave_after(const struct module *module, size_t index)
 }
 
 /* A library's cave goes when the library does, so it serves no other module. */
-static struct area *new_cave(struct scratch *scratch, struct address_space *space, address_t near,
-                             size_t size)
+static struct area *new_cave(struct scratch *scratch, struct address_space *space,
+                             struct vicinity near, size_t size)
 {
     VECTOR_EACH (each, &space->modules) {
         const struct module *module = *each;
-        if (!module->by_kernel && !module_contains(module, near))
+        if (!module->by_kernel && !module_contains(module, near.center))
             continue;
         for (size_t i = 0; i < module->info->segment_count; i++) {
             struct elf_range cave = cave_after(module, i);
             size_t room = cave.end - cave.start;
-            if (room < size || !is_near(space->abi, cave.start, near) ||
-                scratch_area_at(scratch, cave.start))
+            if (room < size || !is_near(near, cave.start) || scratch_area_at(scratch, cave.start))
                 continue;
             struct area *area = add_area(scratch, cave.start, cave.start, cave.end);
             area->cave_content = alloc_zeroed(room, 1);
@@ -104,19 +108,20 @@ static struct area *new_cave(struct scratch *scratch, struct address_space *spac
     return NULL;
 }
 
-static bool serves(const struct area *area, const struct address_space *space, address_t near,
+static bool serves(const struct area *area, const struct address_space *space, struct vicinity near,
                    size_t size, bool lasting)
 {
-    if (area->end - area->next < size || !is_near(space->abi, area->start, near))
+    if (area->end - area->next < size || !is_near(near, area->start))
         return false;
     if (!area->cave_content)
         return true;
     const struct module *owner = space_module_at(space, area->start - ALIGNMENT);
-    return !lasting && owner && (owner->by_kernel || module_contains(owner, near));
+    return !lasting && owner && (owner->by_kernel || module_contains(owner, near.center));
 }
 
-address_t scratch_take(struct scratch *scratch, struct address_space *space,
-                       struct scratch_mapper *mapper, address_t near, size_t size, bool lasting)
+static address_t take(struct scratch *scratch, struct address_space *space,
+                      struct scratch_mapper *mapper, struct vicinity near, size_t size,
+                      bool lasting)
 {
     size = align_up(size, ALIGNMENT);
     struct area *found = NULL;
@@ -131,6 +136,19 @@ address_t scratch_take(struct scratch *scratch, struct address_space *space,
         return 0;
     found->next += size;
     return found->next - size;
+}
+
+address_t scratch_take(struct scratch *scratch, struct address_space *space,
+                       struct scratch_mapper *mapper, address_t near, size_t size, bool lasting)
+{
+    return take(scratch, space, mapper, (struct vicinity){near, space->abi->reach}, size, lasting);
+}
+
+address_t scratch_take_far(struct scratch *scratch, struct address_space *space,
+                           struct scratch_mapper *mapper, address_t near, size_t size)
+{
+    struct vicinity far = {near, space->abi->far_reach};
+    return far.reach ? take(scratch, space, mapper, far, size, false) : 0;
 }
 
 void scratch_trim(struct scratch *scratch, address_t end)
@@ -156,8 +174,13 @@ void scratch_pin(struct area *area, struct address_space *space)
 void scratch_add_slot(struct scratch *scratch, address_t address, address_t origin,
                       const struct displaced *displaced)
 {
-    struct slot slot = {
-        address, origin, displaced->is_syscall, displaced->size, displaced->mark_count, {{0}}};
+    struct slot slot = {address,
+                        origin,
+                        displaced->is_syscall,
+                        displaced->has_trap,
+                        displaced->size,
+                        displaced->mark_count,
+                        {{0}}};
     memcpy(slot.marks, displaced->marks, sizeof slot.marks);
     struct area *area = scratch_area_at(scratch, address);
     VECTOR_PUSH(&area->slots, slot);

@@ -12,7 +12,7 @@ enum { SCRATCH_AREA_SIZE = 64 * 1024, SCRATCH_LARGEST = SCRATCH_AREA_SIZE - 64 }
 /* A displaced instruction. */
 struct slot {
     address_t address, origin;
-    bool is_syscall;
+    bool is_syscall, has_trap;
     uint8_t size, mark_count;
     struct displaced_mark marks[DISPLACED_MARKS];
 };
@@ -40,6 +40,10 @@ struct scratch_mapper {
  * memory is not `lasting`. */
 address_t scratch_take(struct scratch *scratch, struct address_space *space,
                        struct scratch_mapper *mapper, address_t near, size_t size, bool lasting);
+
+/* The same within the ABI's far reach, for when there is no room nearer. */
+address_t scratch_take_far(struct scratch *scratch, struct address_space *space,
+                           struct scratch_mapper *mapper, address_t near, size_t size);
 
 /* Gives back the end of what was last taken. */
 void scratch_trim(struct scratch *scratch, address_t end);

@@ -108,6 +108,12 @@ static bool handle_trap(struct engine *engine, struct task *task)
         hit(engine, task, breakpoint);
         return true;
     }
+    if (by_instruction && bypass_is_at_exit(space, &task->registers)) {
+        bypass_leave(space, &task->registers);
+        registers_set(task->tid, &task->registers);
+        engine_resume(engine, task, 0);
+        return true;
+    }
 
     /* A SIGTRAP that was sent just as the thread hit a breakpoint has swallowed ours. The thread
      * will hit it again after the handler. */

@@ -20,6 +20,8 @@ struct displaced {
     address_t jump_through; /* if not 0, all it does is to go where that word points */
     bool is_call;           /* the code makes a call without a call instruction */
     bool is_syscall;        /* a thread may sleep inside the code */
+    bool is_indivisible;    /* marked only at its start, so a thread inside must run to its end */
+    bool has_trap;          /* at some mark, a trap stands for a jump that would not reach */
     uint8_t code[DISPLACED_MAX];
     uint8_t size;
     struct displaced_mark marks[DISPLACED_MARKS];
@@ -88,12 +90,17 @@ struct abi {
     uint32_t jump_slot, glob_dat, irelative; /* relocation types */
     const char *mmap_name;                   /* the system call that takes six plain arguments */
     uint64_t reach;                          /* how far displaced code may lie from its origin */
+    uint64_t far_reach; /* if not 0, how far it may lie at the price of a second trap */
 
     uint8_t callee_pops; /* bytes of arguments that some callees take off the stack */
 
     uint8_t trap[4], trap_size;
     uint8_t trap_advance; /* how far past a breakpoint the program counter is at the stop */
     uint8_t syscall[4], syscall_size;
+
+    /* The kernel steps back to a system call that is to restart before it stops the thread for a
+     * signal, and not after. */
+    bool restarts_early;
 
     /* Calls. "At entry" is before the callee's first instruction. */
 
@@ -175,7 +182,8 @@ struct abi {
 
     /* Does a doubtful use, about to run, really use `slot`? */
     bool (*uses_slot)(const struct abi *abi, const struct code *code,
-                      const struct registers *registers, address_t slot);
+                      const struct registers *registers, struct memory_reader *memory,
+                      address_t slot);
 
     /* Does an instruction start at `address`, when decoding from the start of `code`? */
     bool (*is_boundary)(const struct abi *abi, const struct code *code, address_t address);
@@ -189,6 +197,10 @@ static inline size_t abi_word(const struct abi *abi)
 {
     return abi->model->word_size;
 }
+
+/* For go_frame(), given the goroutine's descriptor. */
+uint64_t abi_goroutine_frame(const struct abi *abi, struct memory_reader *memory, address_t g,
+                             address_t stack);
 
 /* The ABIs that this build traces, its own first; ends with NULL. */
 extern const struct abi *const abi_all[];

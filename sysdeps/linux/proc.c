@@ -118,6 +118,8 @@ void mappings_free(struct mappings *mappings)
     mappings->text = NULL;
 }
 
+enum { NEAR_ENOUGH = 60 << 20, STACK_ROOM = 64 << 20 };
+
 static uint64_t distance(address_t a, address_t b)
 {
     return a > b ? a - b : b - a;
@@ -128,8 +130,11 @@ address_t mappings_find_gap(const struct mappings *mappings, address_t near, siz
 {
     address_t best = 0, floor = LOWEST_GAP;
     VECTOR_EACH (above, &mappings->all) {
-        if (!strcmp(above->path, "[stack]"))
-            break;
+        if (!strcmp(above->path, "[stack]")) {
+            /* The kernel leaves the stack more room than its limit, above the first libraries. */
+            bool helps = distance(best, near) > NEAR_ENOUGH && distance(floor, near) < NEAR_ENOUGH;
+            return helps && above->start >= floor + STACK_ROOM ? floor : best;
+        }
         bool is_heap = !strcmp(above->path, "[heap]");
         if (above->start >= floor + size && !is_heap &&
             (!best || distance(above->start - size, near) < distance(best, near)))

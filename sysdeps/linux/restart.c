@@ -1,6 +1,8 @@
 #include "sysdeps/restart.h"
 
 #include "base/clock.h"
+#include "sysdeps/proc.h"
+#include "sysdeps/ptrace.h"
 #include "sysdeps/syscalls.h"
 
 #include <errno.h>
@@ -68,9 +70,51 @@ static uint64_t timeout_ns(const struct abi *abi, const struct fragile_call *fra
     return seconds * NS_PER_SECOND + memory_read_word(memory, argument + size, 4);
 }
 
+static void step_back(struct restart *restart, const struct abi *abi, struct registers *registers,
+                      const struct syscall_registers *call)
+{
+    restart->stepped_back_to = registers_pc(registers) - abi->syscall_size;
+    abi->syscall_prepare(registers, restart->stepped_back_to, call->number, call->arguments);
+}
+
+static void undo_step_back(struct restart *restart, const struct abi *abi, pid_t tid,
+                           struct registers *registers)
+{
+    address_t pc = registers_pc(registers);
+    if (pc != restart->stepped_back_to)
+        return;
+    restart->stepped_back_to = 0;
+    registers_move(registers, pc + abi->syscall_size, registers_stack(registers));
+    abi->syscall_set_result(registers, -EINTR);
+    registers_set(tid, registers);
+}
+
+static bool handler_is_next(pid_t tid)
+{
+    struct stop stop;
+    struct proc_status status;
+    return ptrace_current_stop(tid, &stop) && stop.signal && proc_read_status(tid, &status) &&
+           (status.caught >> (stop.signal - 1) & 1);
+}
+
+/* A kernel that restarts early leaves it to us to tell whether a handler interrupts the call, or
+ * has done so: back from one, the thread looks as if its call had only just failed. */
+static bool meets_handler(struct restart *restart, const struct abi *abi, pid_t tid,
+                          struct registers *registers)
+{
+    if (handler_is_next(tid)) {
+        undo_step_back(restart, abi, tid, registers);
+        restart->since_ns = 0;
+        restart->handled_stack = registers_stack(registers);
+    }
+    return restart->handled_stack == registers_stack(registers);
+}
+
 void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t tid,
                           struct registers *registers, struct memory_reader *memory)
 {
+    if (abi->restarts_early && meets_handler(restart, abi, tid, registers))
+        return;
     struct syscall_registers call;
     abi->syscall_get(tid, registers, &call);
     const struct fragile_call *fragile =
@@ -83,7 +127,10 @@ void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t 
     bool expired = now - restart->since_ns >= timeout_ns(abi, fragile, &call, memory);
     if (expired)
         restart->since_ns = 0;
-    abi->syscall_set_result(registers, expired ? fragile->timed_out : -ERESTARTNOHAND);
+    if (abi->restarts_early && !expired)
+        step_back(restart, abi, registers, &call);
+    else
+        abi->syscall_set_result(registers, expired ? fragile->timed_out : -ERESTARTNOHAND);
     registers_set(tid, registers);
 }
 
@@ -94,6 +141,10 @@ void restart_cancel(struct restart *restart, const struct abi *abi, pid_t tid)
     if (!restart->since_ns || !registers_get(tid, &registers))
         return;
     restart->since_ns = 0;
+    if (abi->restarts_early) {
+        undo_step_back(restart, abi, tid, &registers);
+        return;
+    }
     abi->syscall_get(tid, &registers, &call);
     if (call.result == -ERESTARTNOHAND && find_fragile(abi, call.number)) {
         abi->syscall_set_result(&registers, -EINTR);
@@ -103,6 +154,7 @@ void restart_cancel(struct restart *restart, const struct abi *abi, pid_t tid)
 
 void restart_at_exit(struct restart *restart, int64_t result)
 {
+    restart->stepped_back_to = 0;
     if (result != -EINTR)
         restart->since_ns = 0;
 }

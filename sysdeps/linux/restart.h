@@ -9,6 +9,10 @@ struct restart {
     /* When the call was first interrupted. While this is set, resume the thread with system call
      * stops, and tell restart_at_exit() of each exit. */
     uint64_t since_ns;
+
+    /* Where the ABI `restarts_early`, we step back ourselves. */
+    address_t stepped_back_to;
+    address_t handled_stack; /* the stack pointer that the latest handler returns to */
 };
 
 /* For a thread that has stopped on its way back to the program. If its call has failed like that,

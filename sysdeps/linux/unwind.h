@@ -15,6 +15,9 @@ struct unwind_machine {
      * while it had no frame of its own. */
     bool (*leave_signal)(struct memory_reader *memory, address_t *pc, uint64_t *registers);
     bool (*leave_leaf)(struct memory_reader *memory, address_t *pc, uint64_t *registers);
+
+    /* Takes the signature off a return address; NULL where there are none. */
+    address_t (*strip)(address_t address);
 };
 
 /* `machine` is an EM_*. NULL if this build cannot trace it. */

@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "proto/library.h"
-#include "sysdeps/x86/convention.h"
-
-static const struct abi_model *const models[] = {&model_x86_64, &model_i386};
+#include "sysdeps/abi.h"
 
 static const char *const kinds[] = {
     [TYPE_VOID] = "void",       [TYPE_INTEGER] = "integer", [TYPE_REAL] = "real",
@@ -108,12 +106,12 @@ static void dump(const struct abi_model *model)
 
 int main(int argc, char **argv)
 {
-    for (size_t i = 0; argc == 2 && i < sizeof models / sizeof *models; i++) {
-        if (strcmp(argv[1], models[i]->name) == 0) {
-            dump(models[i]);
+    for (size_t i = 0; argc == 2 && abi_all[i]; i++) {
+        if (strcmp(argv[1], abi_all[i]->model->name) == 0) {
+            dump(abi_all[i]->model);
             return 0;
         }
     }
-    fprintf(stderr, "usage: prototype_dump x86_64|i386 < NAMES\n");
+    fprintf(stderr, "usage: prototype_dump ABI < NAMES\n");
     return 1;
 }

@@ -40,17 +40,6 @@ static bool has_returned(const struct abi *abi, const struct registers *register
            (word == 4 && signalled);
 }
 
-/* A goroutine's stack moves whole, so the distance from its top, g.stack.hi, stays the same. */
-static uint64_t go_frame_of(const struct abi *abi, struct memory_reader *memory, address_t g,
-                            address_t stack)
-{
-    address_t bounds[2] = {memory_read_word(memory, g, abi_word(abi)),
-                           memory_read_word(memory, g + abi_word(abi), abi_word(abi))};
-    if (!bounds[0] || stack <= bounds[0] || stack > bounds[1])
-        return stack;
-    return (hash_mix(0, g) << 32 | UINT64_C(1) << 63 | UINT32_MAX) - (bounds[1] - stack);
-}
-
 static void syscall_set_result(struct registers *registers, int64_t result)
 {
     x86_edit(registers)->rax = (uint64_t)result;
@@ -101,7 +90,7 @@ static uint64_t go_frame_64(const struct abi *abi, pid_t tid, const struct regis
                             struct memory_reader *memory, address_t stack)
 {
     (void)tid;
-    return go_frame_of(abi, memory, x86_view(registers)->r14, stack);
+    return abi_goroutine_frame(abi, memory, x86_view(registers)->r14, stack);
 }
 
 static void dwarf_registers_64(const struct registers *registers, uint64_t *dwarf)
@@ -173,7 +162,7 @@ static uint64_t go_frame_32(const struct abi *abi, pid_t tid, const struct regis
                             struct memory_reader *memory, address_t stack)
 {
     address_t g = memory_read_word(memory, thread_pointer_32(tid, registers) - 4, 4);
-    return go_frame_of(abi, memory, g, stack);
+    return abi_goroutine_frame(abi, memory, g, stack);
 }
 
 static void dwarf_registers_32(const struct registers *registers, uint64_t *dwarf)

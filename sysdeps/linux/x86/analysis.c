@@ -164,8 +164,9 @@ void x86_find_slot_uses(const struct abi *abi, const struct code *code, struct s
 }
 
 bool x86_uses_slot(const struct abi *abi, const struct code *code,
-                   const struct registers *registers, address_t slot)
+                   const struct registers *registers, struct memory_reader *memory, address_t slot)
 {
+    (void)memory;
     size_t word = abi_word(abi);
     struct instruction instruction;
     if (!instruction_decode(word, code, &instruction))

@@ -11,7 +11,7 @@ size_t x86_go_prologue(const struct abi *abi, const struct code *function);
 
 void x86_find_slot_uses(const struct abi *abi, const struct code *code, struct slot_search *search);
 bool x86_uses_slot(const struct abi *abi, const struct code *code,
-                   const struct registers *registers, address_t slot);
+                   const struct registers *registers, struct memory_reader *memory, address_t slot);
 
 enum return_site x86_classify_site(const struct abi *abi, struct memory_reader *code,
                                    address_t site);
