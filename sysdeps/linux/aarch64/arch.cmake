@@ -1,0 +1,1 @@
+set(ARCH_LIBRARIES)
