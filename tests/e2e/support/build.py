@@ -15,7 +15,9 @@ from pathlib import Path
 
 from . import PROGRAMS, ROOT
 
-CACHE = ROOT / "build/test-programs"
+# An emulated machine has its programs built by its host, and keeps them apart.
+CACHE = Path(os.environ.get("LTRACE_PROGRAMS", ROOT / "build/test-programs"))
+SHELL = os.environ.get("LTRACE_PROGRAMS_SHELL", "sh")
 C_FLAGS = "-O2 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread"
 COMPILERS = {
     "gcc": f"gcc {C_FLAGS}",
@@ -28,7 +30,8 @@ COMPILERS = {
     "go": "go build",
 }
 COMPILER_BY_SUFFIX = {".c": "gcc", ".cc": "g++", ".rs": "rustc", ".go": "go"}
-LOADER = "/lib64/ld-linux-x86-64.so.2"
+LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
+LOADER = LOADERS[os.uname().machine]
 
 
 def program(
@@ -92,7 +95,7 @@ def _make(script: str, sources: list[Path], libraries: Sequence[Path]) -> Path:
             for library in libraries:
                 shutil.copytree(library.parent, folder, dirs_exist_ok=True)
             built = subprocess.run(
-                ["sh", "-ec", script], cwd=folder, capture_output=True, text=True, timeout=300
+                [SHELL, "-ec", script], cwd=folder, capture_output=True, text=True, timeout=300
             )
             assert built.returncode == 0, f"cannot build:\n{script}\n{built.stderr}"
             folder.with_suffix(".done").touch()

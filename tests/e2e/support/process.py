@@ -12,7 +12,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-PATIENCE = 30  # seconds for any one step; reached only when a test fails
+# Seconds for any one step; reached only when a test fails.
+PATIENCE = int(os.environ.get("LTRACE_PATIENCE", "30"))
 LIBC = ctypes.CDLL(None)
 PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, ctypes.c_long(-1)
 

@@ -1,0 +1,47 @@
+# shellcheck shell=bash
+# Runs a job in an emulated arm64 machine that has no network.
+# shellcheck disable=SC2154
+
+# make_initramfs KERNEL_FOLDER RUN_FOLDER
+make_initramfs() {
+    local files=$2/initramfs
+    mkdir -p "$files" "$system/root$root"
+    cp -r "$1/modules" "$system/root/bin/busybox" "$root/tests/aarch64/init" "$2/job" "$files"
+    echo "$root" >"$files/path"
+    (cd "$files" && find . | cpio --quiet -o -H newc) >"$2/initramfs.cpio"
+}
+
+# serve_builds REQUESTS_FOLDER PID: answers on-host for as long as that process lives.
+serve_builds() {
+    local request status
+    while kill -0 "$2" 2>/dev/null; do
+        for request in "$1"/*.folder; do
+            [[ -f $request ]] || continue
+            request=${request%.folder} status=0
+            (cd "$(<"$request.folder")" && PATH=$system/bin:$PATH sh -e "$request.script") \
+                &>"$request.log" || status=$?
+            echo "$status" >"$request.folder"
+            mv "$request.folder" "$request.status"
+        done
+        sleep 0.05
+    done
+}
+
+# boot CPU KERNEL_FLAVOUR RUN_FOLDER SECONDS: runs the bash script RUN_FOLDER/job.
+boot() {
+    local kernel=$system/kernel-$2 share=local,security_model=none,multidevs=remap
+    make_initramfs "$kernel" "$3"
+    mkdir "$3/requests"
+    timeout --foreground "$4" qemu-system-aarch64 -M virt -cpu "$1" -smp 2 -m 2G -nic none \
+        -nodefaults -display none -serial stdio -no-reboot \
+        -kernel "$kernel/image" -initrd "$3/initramfs.cpio" \
+        -append 'console=ttyAMA0 quiet loglevel=2 panic=-1 mitigations=off cryptomgr.notests' \
+        -fsdev "$share,id=system,readonly=on,path=${system//,/,,}/root" \
+        -device virtio-9p-device,fsdev=system,mount_tag=system \
+        -fsdev "$share,id=checkout,path=${root//,/,,}" \
+        -device virtio-9p-device,fsdev=checkout,mount_tag=checkout </dev/null &
+    emulator=$!
+    serve_builds "$3/requests" "$emulator"
+    wait "$emulator" || echo "The emulator failed, or had not finished after $4 seconds" >&2
+    emulator=
+}
