@@ -105,7 +105,7 @@ static inline void introduce(struct pairing *pairing, const struct decoded_threa
     call->probe = probe;
     call->serial = ++pairing->last_serial;
     call->process = thread->process->id;
-    call->thread = thread->id;
+    call->thread = call->end_thread = thread->id;
     call->parent = link_to(parent);
     call->depth = parent ? parent->call.depth + 1 : 0;
     call->site = record->site;
@@ -120,7 +120,6 @@ static void describe_entry(struct decoded_thread *thread, struct call *call,
 {
     call->inherited = false;
     call->outcome = CALL_OPEN;
-    call->end_thread = thread->id;
     call->end_ns = record->time_ns;
     call->self_ns = 0;
     call->stack = thread->stack.items;
