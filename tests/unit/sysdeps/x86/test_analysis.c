@@ -113,10 +113,13 @@ TEST(registers_confirm_a_doubtful_use)
     struct registers registers = {{0}};
     x86_edit(&registers)->rbx = SLOT - 12;
     const struct abi *abi = abi_of_bits(32);
-    assert_true(x86_uses_slot(abi, sample_load(&sample, "ff 93 0c 00 00 00"), &registers, SLOT));
-    assert_true(x86_uses_slot(abi, sample_load(&sample, "8b 83 0c 00 00 00"), &registers, SLOT));
-    assert_false(x86_uses_slot(abi, sample_load(&sample, "ff 96 0c 00 00 00"), &registers, SLOT));
-    assert_false(x86_uses_slot(abi, sample_load(&sample, "ff d3"), &registers, SLOT));
+    assert_true(
+        x86_uses_slot(abi, sample_load(&sample, "ff 93 0c 00 00 00"), &registers, NULL, SLOT));
+    assert_true(
+        x86_uses_slot(abi, sample_load(&sample, "8b 83 0c 00 00 00"), &registers, NULL, SLOT));
+    assert_false(
+        x86_uses_slot(abi, sample_load(&sample, "ff 96 0c 00 00 00"), &registers, NULL, SLOT));
+    assert_false(x86_uses_slot(abi, sample_load(&sample, "ff d3"), &registers, NULL, SLOT));
 }
 
 TEST(a_return_site_follows_a_call_or_ends_a_handler)
