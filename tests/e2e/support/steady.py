@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from . import build, ledger
@@ -45,7 +46,8 @@ class Steady:
         assert answered(), self.process
 
     def send(self, letter: str) -> None:
-        self.process.send(letter)
+        with suppress(BrokenPipeError):  # await_answer() says how it ended
+            self.process.send(letter)
         self._answers += 1
 
     def request(self, letter: str = "p") -> None:
