@@ -1,0 +1,1 @@
+set(AGENT_FLAGS -mgeneral-regs-only -fcf-protection=none)
