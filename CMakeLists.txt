@@ -33,7 +33,8 @@ if(LTRACE_STATIC)
 endif()
 
 foreach(folder IN ITEMS src/base src/record src/capture src/proto src/elf sysdeps/linux src/plan
-                        src/target src/trap src/decode src/sink src/allocs src/cli)
+                        src/target src/trap src/agent src/fast src/decode src/sink
+                        src/allocs src/cli)
     add_subdirectory(${folder})
 endforeach()
 

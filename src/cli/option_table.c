@@ -52,6 +52,15 @@ static struct error *add_prototypes(struct options *options, UNUSED const struct
     return NULL;
 }
 
+static struct error *add_variable(struct options *options, UNUSED const struct option_row *row,
+                                  const char *text)
+{
+    if (!*text || *text == ':')
+        return error_new("name a variable, as in --show=optind or --show=optarg:string");
+    VECTOR_PUSH(&options->config.variables, text);
+    return NULL;
+}
+
 static struct error *add_time(struct options *options, UNUSED const struct option_row *row,
                               UNUSED const char *text)
 {
@@ -178,6 +187,7 @@ const struct option_row option_rows[] = {
     {'T', NULL, NULL, "how long each call took", option_set_flag, AT(display.durations)},
     {'i', NULL, NULL, "each call's return address", option_set_flag, AT(display.addresses)},
     {'w', "where", "N", "N frames of each call's backtrace", option_set_number, AT(config.backtrace_depth), .least = 1, .most = 10000},
+    {0, "show", "NAME[:TYPE]", "a global variable's value at each call", .apply = add_variable},
     {'C', "demangle", NULL, "C++ and Rust names; filters match them too", option_set_flag, AT(demangle)},
     {'n', "indent", "N", "indent nested calls by N spaces", option_set_number, AT(display.indent), .most = 20},
     {'a', "align", "N", "put '=' in column N", option_set_number, AT(display.align), .most = 10000},
@@ -191,6 +201,11 @@ const struct option_row option_rows[] = {
     {0, "by", "KEYS", "split by argN, result, caller, stack, module, thread", .apply = add_keys},
     {0, "sort", "COLUMN", "time, average, calls, name, or a column of --stats", .apply = set_sort},
     {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
+
+    {.help = "Inside the process"},
+    {0, "fast", NULL, "trampolines instead of breakpoints: far less cost per call", option_set_flag, AT(config.fast)},
+    {0, "drop", NULL, "--fast, and lose calls rather than make the program wait", option_set_flag, AT(config.drop)},
+    {0, "hook", "FILE.so", "--fast, and run your code at each call; see ltrace-hook.h", option_set_text, AT(config.hook_path)},
 
     {.help = "Output"},
     {'o', "output", "FILE", "write there instead of to stderr", option_set_text, AT(output_path)},

@@ -90,6 +90,10 @@ static const char *source_conflict(const struct options *options)
         return "nothing to trace: give a command, -p PID or --load FILE; ltrace --help says more";
     if (options->load_path && (is_live || options->save_path))
         return "--load shows a saved trace, so it cannot have a command, -p or --save";
+    if (options->load_path && (config->variables.count || config->hook_path))
+        return "--show and --hook work on a live process; give them with --save";
+    if (options->allocs_path && config->drop)
+        return "--allocs needs every call, so it cannot have --drop";
     if (config->user && !config->command)
         return "-u needs a command to run as that user";
     if (options->no_default && !filter_is_empty(config->imports))
@@ -244,6 +248,10 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     const struct summary_options *table = &options->table;
     options->summary |= options->top || table->stats || table->histogram || table->keys.count;
     options->no_default |= options->config.bare_names && !options->load_path;
+    struct trace_config *config = &options->config;
+    config->exact_order = options->allocs_path;
+    config->fast |= config->drop || config->hook_path || options->allocs_path;
+    options->has_variables = config->variables.count || config->hook_path;
     error = check(options);
     if (error)
         return error;
@@ -265,6 +273,7 @@ void options_free(struct options *options)
     filter_free(config->usdt);
     VECTOR_FREE(&config->pids);
     VECTOR_FREE(&config->syscalls);
+    VECTOR_FREE(&config->variables);
     VECTOR_FREE(&config->prototype_paths);
     VECTOR_FREE(&options->table.keys);
     narrow_options_free(&options->narrow);

@@ -3,6 +3,7 @@
 #include "cli/trace.h"
 
 #include "cli/supervisor.h"
+#include "fast/fast.h"
 #include "sysdeps/syscalls.h"
 #include "trap/trap.h"
 
@@ -28,6 +29,7 @@ static sigjmp_buf crash_landing;
 
 struct run {
     struct engine *engine;
+    struct fast *fast;     /* or NULL */
     struct launch *launch; /* or NULL */
     sigset_t mask;         /* for the engine's thread */
     struct error *error;
@@ -151,8 +153,11 @@ static int conclude(struct run *run, struct trace_viewer *viewer, struct error *
         (void)!write(STDERR_FILENO, message, sizeof message - 1);
         return W_EXITCODE(0, crash_signal);
     }
-    if (!error && !(error = viewer->finish(viewer)))
+    if (!error && !(error = viewer->finish(viewer))) {
         trap_report_gaps(run->engine);
+        if (run->fast)
+            fast_report(run->fast);
+    }
     if (error) {
         report_error(viewer->reporter, error);
         return W_EXITCODE(1, 0);
@@ -183,6 +188,9 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
                                      trap_uses_seccomp(config) ? &config->syscalls : NULL,
                                      command_mask};
     struct error *error = syscall_check_patterns(&config->syscalls);
+    run.engine = trap_new(config, viewer->consumer, viewer->reporter, &trace_leaving);
+    if (!error && config->fast)
+        error = fast_new(run.engine, &run.fast);
     if (!error && config->command)
         error = launch_prepare(&request, &launch);
     pid_t foreground = getpgrp();
@@ -191,7 +199,6 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
     bool has_terminal = tcgetpgrp(terminal) == foreground && tcsetpgrp(terminal, getpgrp()) == 0;
 
     pthread_t thread = {0};
-    run.engine = trap_new(config, viewer->consumer, viewer->reporter, &trace_leaving);
     if (!error)
         error = run_to_release(&run, &thread);
     int status = conclude(&run, viewer, error);
@@ -202,6 +209,8 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
     if (crash_signal) /* nothing else can be trusted to run */
         raise(crash_signal);
     trap_free(run.engine);
+    if (run.fast)
+        fast_free(run.fast);
     return status;
 }
 

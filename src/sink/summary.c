@@ -17,6 +17,24 @@ static void event(struct sink *sink, const struct event *event)
     tally_add_event(&summary_of(sink)->tally, event);
 }
 
+/* Between its two breakpoints, even an empty function takes several microseconds. */
+static void advise(const struct tally *tally, struct reporter *adviser)
+{
+    enum { BRIEF_NS = 25000, MANY_CALLS = 1000 };
+    uint64_t all_ns = 0, brief_ns = 0, brief_calls = 0;
+    VECTOR_EACH (each, &tally->rows) {
+        const struct row *row = *each;
+        all_ns += row->time_ns;
+        if (!row->is_syscall && row->time_ns / BRIEF_NS < row->calls) {
+            brief_ns += row->time_ns;
+            brief_calls += row->calls;
+        }
+    }
+    if (brief_calls >= MANY_CALLS && brief_ns > all_ns / 2)
+        report(adviser, "these calls are so brief that their times are mostly the cost of "
+                        "breakpoints; add --fast to measure the calls themselves");
+}
+
 static void finish(struct sink *sink, uint64_t end_ns)
 {
     (void)end_ns;
@@ -31,6 +49,7 @@ static void finish(struct sink *sink, uint64_t end_ns)
     table_write(&summary->tally, options->stats, SIZE_MAX, out);
     if (options->histogram)
         table_write_histograms(&summary->tally, out);
+    advise(&summary->tally, options->adviser);
 }
 
 static void release(struct sink *sink)

@@ -1,6 +1,7 @@
 /* Adds up calls by function, and by the keys of --by. */
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
 #include "sink/by_probe.h"
 #include "sink/keys.h"
@@ -31,6 +32,7 @@ struct summary_options {
     bool stats, histogram, json;
     enum column sort;
     key_list keys;
+    struct reporter *adviser; /* told if the times are mostly those of breakpoints; or NULL */
 };
 
 struct row {

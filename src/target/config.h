@@ -43,6 +43,13 @@ struct trace_config {
     bool wants_callers;       /* a location for each call's return address */
     uint32_t backtrace_depth; /* -w, or 0 */
 
+    string_list variables; /* --show: NAME or NAME:TYPE */
+
+    bool fast;
+    bool drop;             /* rather than make a thread wait for us */
+    bool exact_order;      /* no return is stamped before a call of another thread that led to it */
+    const char *hook_path; /* or NULL */
+
     bool in_step;         /* flush each record before its thread runs on */
     uint64_t duration_ns; /* then detach; 0 for no limit */
     unsigned debug;       /* enum debug_topic */

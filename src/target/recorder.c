@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "elf/debug.h"
+#include "target/variables.h"
 
 /* Code that is generated at run time has ever new addresses. */
 enum { MOST_LOCATED = 1 << 20 };
@@ -81,6 +82,28 @@ void recorder_locate(struct recorder *recorder, const struct stopped_thread *thr
                                          .site = address});
 }
 
+static bool is_ours(const struct address_space *space, address_t address)
+{
+    const struct module *module = space_module_at(space, address);
+    return module && module->is_ours;
+}
+
+/* Each call that an agent traces adds a frame. `frames` has room for twice the depth. */
+static size_t unwind_program(struct address_space *space, const struct unwind_registers *start,
+                             address_t *frames, size_t depth)
+{
+    size_t count = space_unwind(space, start, frames, depth), kept = 0;
+    while (kept < count && !is_ours(space, frames[kept]))
+        kept++;
+    if (kept == count)
+        return count;
+    count = space_unwind(space, start, frames, 2 * depth);
+    for (size_t i = kept; i < count && kept < depth; i++)
+        if (!is_ours(space, frames[i]))
+            frames[kept++] = frames[i];
+    return kept;
+}
+
 void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
                      const struct call_frame *from, bool is_call)
 {
@@ -95,8 +118,8 @@ void recorder_origin(struct recorder *recorder, const struct stopped_thread *thr
     struct unwind_registers start = {.pc = from->site, .pc_is_return_address = is_call};
     thread->space->abi->dwarf_registers(&registers, start.dwarf);
     if (!recorder->frames)
-        recorder->frames = alloc_zeroed(depth, sizeof *recorder->frames);
-    size_t count = space_unwind(thread->space, &start, recorder->frames, depth);
+        recorder->frames = alloc_zeroed(2 * depth, sizeof *recorder->frames);
+    size_t count = unwind_program(thread->space, &start, recorder->frames, depth);
     for (size_t i = 0; i < count; i++)
         recorder_locate(recorder, thread, recorder->frames[i]);
     recorder_add(recorder,
@@ -152,6 +175,26 @@ void recorder_capture(struct recorder *recorder, const struct stopped_thread *th
         record->code = remote.run.error_number;
     }
     commit(recorder, record, size);
+}
+
+void recorder_variables(struct recorder *recorder, const struct stopped_thread *thread)
+{
+    struct address_space *space = thread->space;
+    if (LIKELY(!recorder->config->variables.count) || !space->abi)
+        return;
+    variables_locate(recorder->registry, &recorder->config->variables, space);
+    VECTOR_EACH (place, &space->variables) {
+        struct record header = {
+            .kind = RECORD_VARIABLE, .thread = (uint32_t)thread->tid, .probe = place->probe->id};
+        struct capture_registers values = {.words = {place->address}};
+        struct capture_kept kept;
+        recorder_define(recorder, place->probe, space->abi, space, NULL);
+        if (place->address)
+            recorder_capture(recorder, thread, &header,
+                             &(struct capture_request){place->probe, &values, &kept, 0});
+        else
+            recorder_add(recorder, &header, NULL, 0);
+    }
 }
 
 void recorder_deliver(struct recorder *recorder)

@@ -37,6 +37,9 @@ void recorder_locate(struct recorder *recorder, const struct stopped_thread *thr
 void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
                      const struct call_frame *from, bool is_call);
 
+/* Adds the values of the --show variables, for the thread's next call. */
+void recorder_variables(struct recorder *recorder, const struct stopped_thread *thread);
+
 struct capture_request {
     const struct probe *probe;
     struct capture_registers *registers; /* with `words` and `stack` filled */

@@ -7,6 +7,7 @@
 #include "proto/parse.h"
 #include "sysdeps/syscalls.h"
 #include "target/usdt.h"
+#include "target/variables.h"
 
 #include <string.h>
 
@@ -92,6 +93,26 @@ struct probe *registry_probe(struct registry *registry, const struct module *hom
         name_map_put(&registry->by_key, arena_copy(&registry->arena, key->bytes, key->size),
                      key->size, probe);
     return probe;
+}
+
+struct probe *registry_variable(struct registry *registry, const struct abi *abi, const char *name,
+                                const char *type)
+{
+    char *key = alloc_format("%s %s:%s", abi->model->name, name, type);
+    struct probe *probe = name_map_get(&registry->by_key, key, strlen(key));
+    struct probe wanted = {.kind = PROBE_VARIABLE, .name = name, .operands = type};
+    if (!probe && (probe = add_probe(registry, "", &wanted)))
+        name_map_put(&registry->by_key, arena_string(&registry->arena, key), strlen(key), probe);
+    free(key);
+    return probe;
+}
+
+const struct probe *registry_found_variable(const struct registry *registry, const char *name)
+{
+    VECTOR_EACH (probe, &registry->probes)
+        if ((*probe)->found && !strcmp((*probe)->name, name))
+            return *probe;
+    return NULL;
 }
 
 struct probe *registry_syscall(struct registry *registry, const struct abi *abi, long number)
@@ -184,6 +205,10 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
     struct proto_library *library = registry_library(registry, abi);
     if (probe->kind == PROBE_SYSCALL)
         return proto_library_syscall(library, probe->name);
+    if (probe->kind == PROBE_VARIABLE)
+        return (struct proto_match){
+            variable_prototype(library, probe->operands, abi->model, &registry->arena), "--show",
+            true};
 
     struct definer definer = {registry, home, probe->own_address};
     struct proto_query query = {.name = probe->name,

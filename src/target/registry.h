@@ -13,8 +13,9 @@ struct probe {
     const char *name;
     const char *home; /* the module that defines it, or that makes the call if it is an import */
     address_t own_address; /* in `home`'s file, of an entry or a USDT probe; else 0 */
-    const char *operands;  /* of a USDT probe */
+    const char *operands;  /* of a USDT probe; the type of a variable */
     bool qualified;
+    bool found;       /* a variable that some module has had */
     bool is_resolver; /* of an IFUNC */
 
     /* Set by registry_prepare(). */
@@ -34,6 +35,13 @@ struct proto_library *registry_library(struct registry *registry, const struct a
  * `qualified` count. NULL if there are too many. */
 struct probe *registry_probe(struct registry *registry, const struct module *home,
                              const struct probe *wanted);
+
+/* `type` is in the prototype language. NULL if there are too many probes. */
+struct probe *registry_variable(struct registry *registry, const struct abi *abi, const char *name,
+                                const char *type);
+
+/* The variable of this name that some module has had, or NULL. */
+const struct probe *registry_found_variable(const struct registry *registry, const char *name);
 
 /* NULL for a system call that is not selected. */
 struct probe *registry_syscall(struct registry *registry, const struct abi *abi, long number);

@@ -4,9 +4,33 @@
 
 #include <string.h>
 
+bool sites_contain(const site_list *sites, const struct site *site)
+{
+    VECTOR_EACH (known, sites)
+        if (known->kind == site->kind && (known->home == site->home || site->kind == SITE_ENTRY) &&
+            (known->probe == site->probe || site->kind != SITE_USDT))
+            return true;
+    return false;
+}
+
+site_list sites_copy(const site_list *sites)
+{
+    return (site_list){alloc_copy(sites->items, sites->count * sizeof *sites->items), sites->count,
+                       sites->count};
+}
+
+void sites_drop(site_list *sites, const struct module *module)
+{
+    size_t kept = 0;
+    VECTOR_EACH (site, sites)
+        if (site->home != module)
+            sites->items[kept++] = *site;
+    sites->count = kept;
+}
+
 static struct filter_view *view_of(struct filter *filter, const struct module *module)
 {
-    if (module->is_vdso || filter_is_empty(filter))
+    if (module->is_vdso || module->is_ours || filter_is_empty(filter))
         return NULL;
     return filter_view_new(
         filter, &(struct filter_module){module->name, module->info->path, module->is_main});
@@ -220,23 +244,6 @@ static void select_slots(struct import_search *imports)
     }
 }
 
-static bool is_instruction(const struct abi *abi, const struct module *module, address_t address)
-{
-    struct elf_range range;
-    address_t own = address - module->bias;
-    if (!elf_image_unwind_range(module->image, own, &range)) {
-        size_t count;
-        const struct elf_range *stubs = elf_image_code(module->image, true, &count);
-        while (count && (own < stubs->start || own >= stubs->end))
-            stubs++, count--;
-        if (!count)
-            return false;
-        range = *stubs;
-    }
-    struct code code = module_code(module, range.start + module->bias, range.end - range.start);
-    return abi->is_boundary(abi, &code, address);
-}
-
 static void found_use(struct slot_search *search, const struct slot_use *use)
 {
     static const enum site_kind kinds[] = {[SLOT_JUMP] = SITE_IMPORT_JUMP,
@@ -246,7 +253,8 @@ static void found_use(struct slot_search *search, const struct slot_use *use)
     struct selector *selector = imports->selector;
     const struct module *module = imports->module;
     const char *name = map_get(&imports->names, use->slot);
-    if (!name || (use->doubtful && !is_instruction(selector->space->abi, module, use->address)))
+    if (!name ||
+        (use->doubtful && !module_has_instruction(module, selector->space->abi, use->address)))
         return;
     struct probe wanted = {
         .kind = PROBE_IMPORT, .name = name, .qualified = !selector->config->default_imports};
@@ -263,7 +271,7 @@ void select_imports(struct selector *selector, const struct module *module)
 {
     const struct trace_config *config = selector->config;
     const struct abi *abi = selector->space->abi;
-    if (module->is_vdso || module_is_static(module))
+    if (module->is_vdso || module->is_ours || module_is_static(module))
         return;
     struct import_search imports = {
         .search = {module->info->got + module->bias, UINT64_MAX, 0, found_use},

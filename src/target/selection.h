@@ -33,6 +33,13 @@ struct site {
 
 typedef VECTOR(struct site) site_list;
 
+/* Does the list, all of one address, have this site or another name for it? */
+bool sites_contain(const site_list *sites, const struct site *site);
+site_list sites_copy(const site_list *sites);
+
+/* Removes those whose home is `module`. */
+void sites_drop(site_list *sites, const struct module *module);
+
 struct selector {
     const struct trace_config *config;
     struct registry *registry;

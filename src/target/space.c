@@ -4,6 +4,7 @@
 
 struct module *module_new(struct stored_image *file, address_t bias, const char *name)
 {
+    static const char ours[] = "/memfd:" OUR_MODULE_PREFIX;
     const struct elf_info *info = elf_image_info(file->image);
     if (!*name || !strncmp(name, "/proc/", 6))
         name = info->path;
@@ -19,6 +20,7 @@ struct module *module_new(struct stored_image *file, address_t bias, const char 
         .bias = bias,
         .start = info->start + bias,
         .end = info->end + bias,
+        .is_ours = !strncmp(info->path, ours, sizeof ours - 1),
         .users = 1,
     };
     return module;
@@ -44,6 +46,23 @@ struct code module_code(const struct module *module, address_t address, size_t m
     }
     code.size = code.bytes ? MIN(code.size, most) : 0;
     return code;
+}
+
+bool module_has_instruction(const struct module *module, const struct abi *abi, address_t address)
+{
+    struct elf_range range;
+    address_t own = address - module->bias;
+    if (!elf_image_unwind_range(module->image, own, &range)) {
+        size_t count;
+        const struct elf_range *stubs = elf_image_code(module->image, true, &count);
+        while (count && (own < stubs->start || own >= stubs->end))
+            stubs++, count--;
+        if (!count)
+            return false;
+        range = *stubs;
+    }
+    struct code code = module_code(module, range.start + module->bias, range.end - range.start);
+    return abi->is_boundary(abi, &code, address);
 }
 
 static struct elf_image *image_at(struct unwind_source *source, address_t address, address_t *bias)
@@ -82,6 +101,7 @@ void space_close(struct address_space *space)
         module_release(*module, space->store);
     VECTOR_FREE(&space->modules);
     map_free(&space->unreadable);
+    VECTOR_FREE(&space->variables);
     map_free(&space->located);
     remote_memory_close(&space->memory);
 }
@@ -91,6 +111,8 @@ void space_modules_changed(struct address_space *space)
     if (space->unwinder)
         unwinder_forget(space->unwinder);
     map_free(&space->located);
+    space->version++;
+    space->variables.count = 0;
     memset(space->errno_offsets, 0, sizeof space->errno_offsets);
 }
 
@@ -104,7 +126,7 @@ struct module *space_module_at(const struct address_space *space, address_t addr
 
 static bool exports(const struct module *module, const char *name, struct elf_symbol *symbol)
 {
-    return !module->is_vdso && elf_find_export(module->image, name, symbol);
+    return !module->is_vdso && !module->is_ours && elf_find_export(module->image, name, symbol);
 }
 
 struct module *space_find_exporter(const struct address_space *space, const struct module *importer,

@@ -11,6 +11,9 @@
 
 enum { NAMESPACES = 16 }; /* of dlmopen, in glibc */
 
+/* How the memfd of a module of ours is named. */
+#define OUR_MODULE_PREFIX "ltrace-"
+
 /* A loaded image. A forked space shares its parent's modules. */
 struct module {
     struct stored_image *file;
@@ -21,17 +24,27 @@ struct module {
     unsigned namespace_id;
     bool is_main;
     bool is_vdso;
+    bool is_ours;   /* an agent or a hook, which is never traced */
     bool by_kernel; /* mapped by exec, and never unloaded */
     size_t users;
 };
 
 typedef VECTOR(struct module *) module_list;
 
+/* A variable of --show; at address 0 while no module has it. */
+struct variable_place {
+    struct probe *probe;
+    address_t address;
+};
+
 struct address_space {
     const struct abi *abi;
     struct remote_memory memory;
     struct image_store *store;
     module_list modules; /* in the order of loading */
+
+    unsigned version;                        /* counts the changes to `modules` */
+    VECTOR(struct variable_place) variables; /* empty until asked for */
 
     address_t loader_hook; /* the loader calls this around each change; 0 if not known */
     bool loader_busy;      /* in the middle of a change, when last looked at */
@@ -50,6 +63,9 @@ void module_release(struct module *module, struct image_store *store);
 /* The module's instructions from `address`, as they are in its file; none if it has no code there.
  */
 struct code module_code(const struct module *module, address_t address, size_t most);
+
+/* Does an instruction start at `address`? False if no unwind table or PLT section tells. */
+bool module_has_instruction(const struct module *module, const struct abi *abi, address_t address);
 
 static inline bool module_contains(const struct module *module, address_t address)
 {

@@ -17,9 +17,6 @@ struct accelerator {
     /* Passes on what the tracees have recorded, and returns how long the engine may sleep. */
     uint64_t (*poll)(struct accelerator *self);
 
-    /* Does the accelerator keep this module in the tracee? It is not traced. */
-    bool (*owns)(struct accelerator *self, const struct module *module);
-
     /* `breakpoint` has a new site. `unused` says that no thread can be in its module yet. */
     void (*site_added)(struct accelerator *self, struct trap_space *space,
                        struct breakpoint *breakpoint, bool unused);

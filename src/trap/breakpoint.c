@@ -73,10 +73,8 @@ struct breakpoint *breakpoint_want(struct breakpoints *table, address_t address)
 bool breakpoint_add_site(struct breakpoint *breakpoint, const struct site *site)
 {
     site_list *sites = &breakpoint->sites;
-    VECTOR_EACH (known, sites)
-        if (known->kind == site->kind && (known->home == site->home || site->kind == SITE_ENTRY) &&
-            (known->probe == site->probe || site->kind != SITE_USDT))
-            return false;
+    if (sites_contain(sites, site))
+        return false;
     if (!sites->items) { /* most have one site only */
         sites->items = NEW(struct site);
         sites->capacity = 1;
@@ -240,8 +238,7 @@ void breakpoints_inherit(struct breakpoints *table, const struct breakpoints *pa
     MAP_EACH (entry, &parent->by_address) {
         const struct breakpoint *old = entry->value;
         struct breakpoint *new = alloc_copy(old, sizeof *old);
-        new->sites.items = alloc_copy(old->sites.items, old->sites.count * sizeof(struct site));
-        new->sites.capacity = old->sites.count;
+        new->sites = sites_copy(&old->sites);
         /* Its displaced code may have been written after the fork. */
         new->examined = false;
         new->visit = 0;
@@ -283,15 +280,6 @@ static void bury(struct graveyard *graveyard, const struct abi *abi,
     free(map_put(&graveyard->graves, key, grave));
 }
 
-static void drop_sites_of(struct breakpoint *breakpoint, const struct module *module)
-{
-    size_t kept = 0;
-    VECTOR_EACH (site, &breakpoint->sites)
-        if (site->home != module)
-            breakpoint->sites.items[kept++] = *site;
-    breakpoint->sites.count = kept;
-}
-
 void breakpoints_bury(struct breakpoints *table, const struct module *module,
                       struct graveyard *graveyard)
 {
@@ -300,7 +288,7 @@ void breakpoints_bury(struct breakpoints *table, const struct module *module,
         if (!module || module_contains(module, entry->key))
             VECTOR_PUSH(&gone, entry->value);
         else
-            drop_sites_of(entry->value, module);
+            sites_drop(&((struct breakpoint *)entry->value)->sites, module);
     }
     uint64_t now = clock_now_ns();
     VECTOR_EACH (breakpoint, &gone) {

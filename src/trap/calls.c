@@ -184,6 +184,7 @@ static bool enter(struct engine *engine, struct task *task, const struct site *s
     struct capture_kept kept;
     abi->arguments(registers, call.stack, values.words, &values.stack);
     recorder_define(&engine->recorder, site->probe, abi, &space->base, site->home);
+    recorder_variables(&engine->recorder, &thread);
     recorder_origin(&engine->recorder, &thread, &origin, !site->uncalled);
     recorder_capture(&engine->recorder, &thread, &header,
                      &(struct capture_request){site->probe, &values, &kept, site->address});
@@ -207,6 +208,7 @@ static void fire_usdt(struct engine *engine, struct task *task, const struct sit
     struct capture_registers values = {0};
     struct capture_kept kept;
     recorder_define(&engine->recorder, site->probe, space->abi, space, site->home);
+    recorder_variables(&engine->recorder, &thread);
     recorder_origin(&engine->recorder, &thread, &here, false);
     if (usdt_arguments(site->probe->operands, space, site->home, &task->registers, values.words)) {
         recorder_capture(&engine->recorder, &thread, &header,

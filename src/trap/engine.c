@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "target/unmatched.h"
+#include "target/variables.h"
 #include "trap/signals.h"
 #include "trap/syscalls.h"
 #include "trap/tasks.h"
@@ -217,7 +218,7 @@ struct error *trap_run(struct engine *engine)
 {
     uint64_t start = clock_now_ns(), limit = engine->config->duration_ns;
     struct pace pace = {.spare_core = has_spare_core(), .next_tick_ns = start + tick_ns};
-    while (!*engine->leave && !engine->consumer->satisfied && !engine->launch_error &&
+    while (!*engine->leave && !engine->consumer->satisfied && !engine->failure &&
            (engine->tasks.count || finds_orphans(engine))) {
         uint64_t now = clock_now_ns();
         if (limit && now - start >= limit)
@@ -231,7 +232,7 @@ struct error *trap_run(struct engine *engine)
         while (!engine->consumer->satisfied && stop_queue_pop(&engine->stops, &stop))
             engine_dispatch(engine, &stop);
     }
-    return engine->launch_error;
+    return engine->failure;
 }
 
 bool trap_command_status(const struct engine *engine, int *status)
@@ -243,6 +244,7 @@ bool trap_command_status(const struct engine *engine, int *status)
 void trap_report_gaps(struct engine *engine)
 {
     unmatched_report(engine->config, engine->store, engine->reporter);
+    variables_report_missing(engine->registry, &engine->config->variables, engine->reporter);
     if (engine->refused)
         report(engine->reporter, "calls or returns were missed at %zu places", engine->refused);
 }

@@ -98,7 +98,7 @@ struct engine {
     struct graveyard graveyard;
 
     struct launch *launch; /* until the command has started */
-    struct error *launch_error;
+    struct error *failure; /* that ends the trace */
     bool command_ended;
     int command_status;
 

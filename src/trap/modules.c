@@ -91,11 +91,6 @@ void modules_see_leaps(struct trap_space *space)
     breakpoints_plant(&space->breakpoints);
 }
 
-static bool is_traceable(struct engine *engine, const struct module *module)
-{
-    return !engine->accelerator || !engine->accelerator->owns(engine->accelerator, module);
-}
-
 /* Searches the modules from index `first` on. With `running`, their code has been in use. */
 static void search_modules(struct engine *engine, struct trap_space *space, size_t first,
                            bool running)
@@ -107,8 +102,6 @@ static void search_modules(struct engine *engine, struct trap_space *space, size
         const struct module *module = modules->items[i];
         engine_debug(engine, DEBUG_PROCESSES, "%s is loaded at %#llx", module->info->path,
                      (unsigned long long)module->start);
-        if (!is_traceable(engine, module))
-            continue;
         select_definitions(&selector, module);
         select_imports(&selector, module);
         new_exports |= selects_library(engine->config, module);
@@ -118,8 +111,7 @@ static void search_modules(struct engine *engine, struct trap_space *space, size
     size_t in_new_modules = selector.sites.count;
     select_resolved(&selector);
     for (size_t i = 0; new_exports && i < first; i++)
-        if (is_traceable(engine, modules->items[i]))
-            select_imports(&selector, modules->items[i]);
+        select_imports(&selector, modules->items[i]);
 
     for (size_t i = 0; i < selector.sites.count; i++) {
         const struct site *site = &selector.sites.items[i];

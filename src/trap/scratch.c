@@ -164,11 +164,30 @@ struct area *scratch_area_at(const struct scratch *scratch, address_t address)
     return NULL;
 }
 
+static void set_marks(struct area *area, struct address_space *space, bool pinned, bool locked)
+{
+    uint8_t mark = pinned || locked;
+    if (mark != (area->pinned || area->locked) && !area->cave_content)
+        remote_memory_write(&space->memory, area->start + offsetof(struct header, pinned), &mark,
+                            1);
+    area->pinned = pinned;
+    area->locked = locked;
+}
+
 void scratch_pin(struct area *area, struct address_space *space)
 {
-    if (!area->pinned)
-        area->pinned = remote_memory_write(&space->memory,
-                                           area->start + offsetof(struct header, pinned), "\1", 1);
+    set_marks(area, space, true, area->locked);
+}
+
+void scratch_lock(struct area *area, struct address_space *space)
+{
+    set_marks(area, space, area->pinned, true);
+}
+
+void scratch_unlock_all(struct scratch *scratch, struct address_space *space)
+{
+    VECTOR_EACH (area, &scratch->areas)
+        set_marks(area, space, area->pinned, false);
 }
 
 void scratch_add_slot(struct scratch *scratch, address_t address, address_t origin,
@@ -215,6 +234,8 @@ void scratch_inherit(struct scratch *scratch, const struct scratch *parent,
         if (!old->cave_content && !has_header(space, old->start, &header))
             continue; /* mapped after the fork */
         struct area *area = add_area(scratch, old->start, old->next, old->end);
+        area->pinned = old->pinned;
+        area->locked = old->locked;
         if (old->cave_content)
             area->cave_content = alloc_copy(old->cave_content, old->end - old->start);
     }

@@ -20,7 +20,7 @@ struct slot {
 struct area {
     address_t start, next, end;
     uint8_t *cave_content; /* what a cave held; NULL for a mapping */
-    bool pinned;
+    bool pinned, locked;
     VECTOR(struct slot) slots; /* by address */
 };
 
@@ -52,6 +52,10 @@ struct area *scratch_area_at(const struct scratch *scratch, address_t address);
 
 /* Keeps an area from being used again, because a thread may come back to it at any time. */
 void scratch_pin(struct area *area, struct address_space *space);
+
+/* Keeps other tracers from using an area while the program's code leads into it, should we die. */
+void scratch_lock(struct area *area, struct address_space *space);
+void scratch_unlock_all(struct scratch *scratch, struct address_space *space);
 
 void scratch_add_slot(struct scratch *scratch, address_t address, address_t origin,
                       const struct displaced *displaced);

@@ -18,7 +18,7 @@ static bool is_ours(struct engine *engine, struct task *task, address_t pc)
 {
     const struct module *module =
         engine->accelerator ? space_module_at(&task_space(task)->base, pc) : NULL;
-    return module && engine->accelerator->owns(engine->accelerator, module);
+    return module && module->is_ours;
 }
 
 static void record(struct engine *engine, struct task *task, const struct syscall_stop *stop)
@@ -31,6 +31,7 @@ static void record(struct engine *engine, struct task *task, const struct syscal
     if (!stop->is_exit) {
         memcpy(values.words, stop->call.arguments, sizeof stop->call.arguments);
         recorder_define(&engine->recorder, task->syscall, stop->abi, thread.space, NULL);
+        recorder_variables(&engine->recorder, &thread);
         recorder_origin(&engine->recorder, &thread, &(struct call_frame){stop->pc, stop->stack},
                         false);
     }

@@ -165,6 +165,8 @@ void tasks_handle_clone(struct engine *engine, struct task *task)
     if (!tid || engine_task(engine, tid))
         return;
     task->vforking = flags & CLONE_VFORK;
+    if (task->vforking && engine->accelerator) /* which must hear when the child has left */
+        ptrace_interrupt(task->tid);
     bool is_thread = flags & CLONE_THREAD;
     struct process *process =
         is_thread ? task->process : child_process(engine, task->process, tid, flags & CLONE_VM);
@@ -244,7 +246,7 @@ void tasks_handle_exit(struct engine *engine, struct task *task, const struct st
                      NULL, 0);
     recorder_deliver(&engine->recorder);
     if (process->starting) {
-        engine->launch_error = launch_outcome(engine->launch);
+        engine->failure = launch_outcome(engine->launch);
         engine->launch = NULL;
     }
     if (process->is_command && task->tid == process->pid) {

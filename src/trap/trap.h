@@ -25,7 +25,7 @@ void trap_free(struct engine *engine);
 struct error *trap_start(struct engine *engine, struct launch *launch);
 
 /* Traces until all tracees have ended, or it is time to leave. An error is the command's failure
- * to start. */
+ * to start, or a hook's to load. */
 struct error *trap_run(struct engine *engine);
 
 /* Puts back the tracees' code and lets them go. After a crash this may be called from any point of

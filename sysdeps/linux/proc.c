@@ -167,6 +167,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
         .seccomp_mode = (int)strtol(field(text, "\nSeccomp:"), NULL, 10),
         .seccomp_filters = *filters ? (int)strtol(filters, NULL, 10) : -1,
+        .has_memory = *field(text, "\nVmSize:"),
         .shadow_stack = !strncmp(field(text, "_Thread_features:\t"), "shstk", 5),
     };
     status->effective_user = (uid_t)strtoul(effective, NULL, 10);

@@ -44,6 +44,7 @@ struct proc_status {
     int seccomp_mode;
     int seccomp_filters; /* -1 if the kernel does not tell */
     bool shadow_stack;
+    bool has_memory; /* else it is ending, or a kernel thread */
 };
 
 bool proc_read_status(pid_t pid, struct proc_status *status);

@@ -114,6 +114,16 @@ void ptrace_set_signal(pid_t tid, const siginfo_t *info)
     ptrace(PTRACE_SETSIGINFO, tid, NULL, info);
 }
 
+bool ptrace_get_mask(pid_t tid, uint64_t *mask)
+{
+    return ptrace(PTRACE_GETSIGMASK, tid, sizeof *mask, mask) == 0;
+}
+
+void ptrace_set_mask(pid_t tid, uint64_t mask)
+{
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
 bool ptrace_current_stop(pid_t tid, struct stop *stop)
 {
     siginfo_t info;
@@ -192,13 +202,13 @@ static bool advance(struct stop_queue *queue, pid_t tid, bool until_syscall, str
 static bool run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call)
 {
     struct registers saved, changed;
-    uint64_t mask, all = UINT64_MAX;
-    if (!registers_get(tid, &saved) || ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) != 0)
+    uint64_t mask;
+    if (!registers_get(tid, &saved) || !ptrace_get_mask(tid, &mask))
         return false;
     changed = saved;
     call->abi->syscall_prepare(&changed, call->gadget, syscall_number(call->abi, call->name),
                                call->arguments);
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof all, &all);
+    ptrace_set_mask(tid, UINT64_MAX);
     registers_set(tid, &changed);
 
     struct stop stop = {.kind = STOP_INTERRUPT};
@@ -221,7 +231,7 @@ static bool run_syscall(struct stop_queue *queue, pid_t tid, struct remote_sysca
             return false;
     } while (stop.kind != STOP_INTERRUPT && stop.kind != STOP_GROUP);
     call->group_stopped = stop.kind == STOP_GROUP;
-    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+    ptrace_set_mask(tid, mask);
     return registers_set(tid, &saved);
 }
 

@@ -1,0 +1,55 @@
+/* Reads the threads' rings, and merges their records in time order. The tracee can write anything
+ * to a ring at any time, so each record is copied before it is checked. */
+#pragma once
+
+#include "agent/protocol.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+struct ring {
+    struct agent_thread *shared;
+    uint32_t size;
+    uint32_t tid;
+    bool may_grow;
+    bool crowded; /* it may grow, and has been found half full; the thread owes a stop */
+
+    uint64_t tail, head, lost;
+    uint64_t next_time; /* of the record at `tail` */
+};
+
+struct drain {
+    struct record_consumer *consumer;
+    struct reporter *reporter;
+    VECTOR(struct ring *) rings;
+    VECTOR(struct ring *) heap; /* those with records to merge, by `next_time` */
+    struct buffer copy;
+    uint64_t last_ns;  /* no record goes back in time */
+    uint64_t pause_ns; /* what drain_all() last advised */
+    bool saw_damage;
+
+    /* The processor's counter against the monotonic clock: the first reading, and a recent one. */
+    bool uses_counter;
+    struct clock_reading {
+        uint64_t count, ns;
+    } first, recent;
+    double ns_per_count;
+};
+
+void drain_init(struct drain *drain, struct record_consumer *consumer, struct reporter *reporter);
+void drain_free(struct drain *drain);
+
+/* `shared` is set up for a new thread. */
+struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t size,
+                            uint32_t tid);
+void drain_remove_ring(struct drain *drain, struct ring *ring);
+
+/* Passes on all that has been recorded up to now. Returns how long it can wait to be called again.
+ */
+uint64_t drain_all(struct drain *drain);
+
+/* Passes on a record from elsewhere, after those of the rings. */
+void drain_insert(struct drain *drain, const struct record *record);
+
+/* Passes on a ring's counters as totals, and clears them. `probes` has the id of each. */
+void drain_counters(struct drain *drain, struct ring *ring, const uint32_t *probes, size_t count);

@@ -1,0 +1,22 @@
+/* Replaces breakpoints with jumps to thunks, and puts the code back. */
+#pragma once
+
+#include "fast/state.h"
+
+/* Patches what is waiting, through the stopped `task`. Other threads are stopped too if they may be
+ * in that code, and moved out of it. */
+void patches_apply(struct task *task);
+
+/* Is the site patched already, or inside a patch, where no breakpoint may go? */
+bool patches_cover(struct fast_space *space, const struct site *site);
+
+/* No thread may be running. Does not allocate. */
+void patches_restore(struct fast_space *space);
+
+/* The same for a forked copy, whose breakpoints are gone. */
+void patches_scrub(const struct fast_space *space, struct remote_memory *copy);
+
+void patches_inherit(struct fast_space *space, const struct fast_space *parent);
+
+/* Forgets those in a module that is gone; with NULL, all of them. */
+void patches_forget(struct fast_space *space, const struct module *module);

@@ -1,0 +1,21 @@
+/* The shared objects that are loaded into a tracee: the agent, and a user's hook. */
+#pragma once
+
+#include "elf/image.h"
+
+struct payload {
+    const uint8_t *bytes;
+    size_t size;
+    struct elf_image *image;
+    char name[48]; /* of its memfd; tells its content */
+};
+
+struct error *payload_open_agent(struct payload *payload);
+
+/* Refuses a file that is no hook for this ltrace. */
+struct error *payload_open_hook(struct payload *payload, const char *path);
+
+void payload_close(struct payload *payload);
+
+/* The file's own address of an export, or 0. */
+address_t payload_find(const struct payload *payload, const char *name);
