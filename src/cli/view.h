@@ -7,7 +7,7 @@
 struct view;
 
 /* Opens the output, and completes the options that depend on it. `options` must outlive it. */
-struct error *view_open(struct options *options, struct view **view);
+struct error *view_open(struct options *options, struct view **opened);
 void view_free(struct view *view);
 
 struct record_consumer *view_consumer(struct view *view);

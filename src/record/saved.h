@@ -25,7 +25,7 @@ struct saved_reader_options {
 
 /* Checks what kind of file it is. `fd` may be a pipe, and stays the caller's. */
 struct error *saved_reader_open(int fd, struct saved_reader_options options,
-                                struct saved_reader **reader);
+                                struct saved_reader **opened);
 
 enum saved_step {
     SAVED_MORE,
