@@ -77,3 +77,8 @@ class Bench:
                 found = sum(1 for line in lines if pattern.search(line))
             assert found == entrant.lines, f"{found} lines, not {entrant.lines}, from {command}"
         return seconds
+
+    def peak_memory(self, command: Sequence[object]) -> int:
+        """In kB, of the largest process that the command waits for."""
+        self.seconds(Entrant(("/usr/bin/time", "-f", "%M", "-o", "peak", *command)))
+        return int((self.ltrace.folder / "peak").read_text())
