@@ -100,6 +100,8 @@ static struct error *add_all(struct lister *lister, const struct survey *survey)
 {
     const struct trace_config *config = lister->config;
     struct error *error = syscall_check_patterns(&config->syscalls);
+    if (!error && config->pids.count)
+        error = proc_check();
     for (size_t i = 0; i < config->pids.count && !error; i++) {
         struct address_space space;
         error = survey_process(survey, config->pids.items[i], &space);

@@ -16,6 +16,15 @@ enum {
     HEAP_ROOM = 1 << 30,
 };
 
+struct error *proc_check(void)
+{
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return NULL;
+    return error_new("/proc is not mounted, or is that of another PID namespace; run 'mount -t "
+                     "proc proc /proc' here, or give unshare --mount-proc");
+}
+
 int proc_open(pid_t pid, const char *name, int flags)
 {
     char path[128];

@@ -1,6 +1,7 @@
 /* What /proc says about a process. A thread's id serves as well as its process's. */
 #pragma once
 
+#include "base/error.h"
 #include "base/vector.h"
 
 #include <sys/types.h>
@@ -28,6 +29,9 @@ address_t mappings_find_gap(const struct mappings *mappings, address_t near, siz
 
 /* Cuts off the mark that the kernel adds to the path of a deleted file, if it is there. */
 bool path_strip_deleted(char *path);
+
+/* Refuses a /proc that is missing, or in which our process ids mean other processes. */
+struct error *proc_check(void);
 
 /* Opens /proc/PID/NAME, close-on-exec. */
 int proc_open(pid_t pid, const char *name, int flags);
