@@ -124,6 +124,8 @@ static void note_ends(struct engine *engine, bool crashed)
     struct stop stop;
     while (stop_queue_pop(&engine->stops, &stop)) {
         struct task *task = engine_task(engine, stop.tid);
+        if (task) /* it has woken, or has our filter; and its signal is now ours to pass on */
+            task->released = false;
         if (task && stop.kind == STOP_EXITED && !crashed)
             tasks_handle_exit(engine, task, &stop);
         else if (!task && stop.kind != STOP_EXITED && !crashed)
