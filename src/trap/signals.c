@@ -4,6 +4,12 @@
 #include "trap/calls.h"
 #include "trap/modules.h"
 
+static bool is_caught(const struct task *task, int signal)
+{
+    struct proc_status status;
+    return proc_read_status(task->tid, &status) && status.caught >> (signal - 1) & 1;
+}
+
 void signals_deliver(struct engine *engine, struct task *task, int signal)
 {
     if (task_abi(task)) {
@@ -11,6 +17,8 @@ void signals_deliver(struct engine *engine, struct task *task, int signal)
         restart_if_disturbed(&task->restart, task_abi(task), task->tid, &task->registers,
                              &task_space(task)->base.memory.reader);
     }
+    if (task->restart.since_ns && is_caught(task, signal)) /* the call ends after all */
+        task->restart.since_ns = 0;
     task->signalled = true;
     if (task_is_shown(task))
         recorder_add(&engine->recorder,
