@@ -93,6 +93,9 @@ static void handle_pause(struct engine *engine, struct task *task, const struct 
     struct accelerator *accelerator = engine->accelerator;
     bool is_new = task->is_new;
     task->is_new = false;
+    if (task->enters_trap_handler)
+        ptrace_unblock(task->tid, SIGTRAP);
+    task->enters_trap_handler = false;
     task->group_stopped = stop->kind == STOP_GROUP;
     if (abi && task->group_stopped)
         restart_cancel(&task->restart, abi, task->tid);

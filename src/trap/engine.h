@@ -56,8 +56,9 @@ struct task {
     bool signalled;     /* has had a signal since its last breakpoint */
     bool group_stopped; /* to be left stopped when resumed */
     bool was_stopped;   /* by job control, at its last pause */
-    bool lost;          /* died at this stop */
-    bool awaited;       /* by hold_wait() */
+    bool enters_trap_handler;
+    bool lost;    /* died at this stop */
+    bool awaited; /* by hold_wait() */
     bool released;
     unsigned replayed;          /* how often its present breakpoint has been hit before */
     struct registers registers; /* at this stop, if its handler has read them */

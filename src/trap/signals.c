@@ -19,6 +19,10 @@ void signals_deliver(struct engine *engine, struct task *task, int signal)
     }
     if (task->restart.since_ns && is_caught(task, signal)) /* the call ends after all */
         task->restart.since_ns = 0;
+    /* A breakpoint that is hit while SIGTRAP is blocked takes away the program's handler, so stop
+     * the thread before the handler's first instruction, and unblock it. */
+    if (signal == SIGTRAP && is_caught(task, signal))
+        task->enters_trap_handler = ptrace_interrupt(task->tid);
     task->signalled = true;
     if (task_is_shown(task))
         recorder_add(&engine->recorder,

@@ -124,6 +124,15 @@ void ptrace_set_mask(pid_t tid, uint64_t mask)
     ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
 }
 
+void ptrace_unblock(pid_t tid, int signal)
+{
+    uint64_t mask;
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) != 0)
+        return;
+    mask &= ~(UINT64_C(1) << (signal - 1));
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
 bool ptrace_current_stop(pid_t tid, struct stop *stop)
 {
     siginfo_t info;

@@ -29,6 +29,7 @@ void ptrace_set_signal(pid_t tid, const siginfo_t *info);
 /* The thread's blocked signals; bit 0 is signal 1. */
 bool ptrace_get_mask(pid_t tid, uint64_t *mask);
 void ptrace_set_mask(pid_t tid, uint64_t mask);
+void ptrace_unblock(pid_t tid, int signal);
 
 /* The stop that a thread is at, whether or not it has been waited for; false if it is running. */
 bool ptrace_current_stop(pid_t tid, struct stop *stop);
