@@ -112,7 +112,7 @@ static void become_tracer(pid_t supervisor, sigset_t *mask)
     if (getppid() != supervisor)
         trace_leaving = SIGTERM;
 
-    /* Each traced address space takes a descriptor. */
+    /* Each traced address space takes two descriptors. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;

@@ -150,7 +150,7 @@ static void add_listed(struct update *update, address_t entry, unsigned namespac
         &space->memory.reader, word_at(space, entry, MAP_NAME), name, sizeof name - 1);
     name[length] = '\0';
     if (!update->mappings.text)
-        proc_read_mappings(space->memory.tid, &update->mappings);
+        space_read_mappings(space, &update->mappings);
 
     struct stored_image *file = NULL;
     struct error *error = open_module(space, &update->mappings, dynamic, bias, &file);
@@ -192,6 +192,17 @@ static unsigned walk_namespaces(struct update *update, address_t r_debug)
     return settled;
 }
 
+/* Another module may come to the place of one that could not be opened. */
+static void forget_unreadable(struct address_space *space, const struct map *seen)
+{
+    struct map kept = {0};
+    MAP_EACH (entry, &space->unreadable)
+        if (map_get(seen, entry->key))
+            map_put(&kept, entry->key, entry->value);
+    map_free(&space->unreadable);
+    space->unreadable = kept;
+}
+
 size_t loader_update(struct address_space *space, module_list *removed, struct reporter *reporter)
 {
     address_t r_debug = space->modules.count ? find_r_debug(space) : 0;
@@ -205,6 +216,8 @@ size_t loader_update(struct address_space *space, module_list *removed, struct r
         map_put(&update.unseen, (*module)->info->dynamic + (*module)->bias, *module);
     space->loader_busy = false;
     unsigned settled = walk_namespaces(&update, r_debug);
+    if (!space->loader_busy)
+        forget_unreadable(space, &update.seen);
 
     size_t kept = 0, before = space->modules.count;
     for (size_t i = 0; i < before; i++) {

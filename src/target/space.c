@@ -1,6 +1,8 @@
 #include "target/space.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 struct module *module_new(struct stored_image *file, address_t bias, const char *name)
 {
@@ -80,6 +82,7 @@ struct error *space_open(struct address_space *space, pid_t tid, struct image_st
 {
     *space =
         (struct address_space){.store = store, .unwind_source = {&space->memory.reader, image_at}};
+    space->maps_fd = proc_open(tid, "maps", O_RDONLY);
     return remote_memory_open(&space->memory, tid, cache);
 }
 
@@ -104,6 +107,16 @@ void space_close(struct address_space *space)
     VECTOR_FREE(&space->variables);
     map_free(&space->located);
     remote_memory_close(&space->memory);
+    if (space->maps_fd >= 0)
+        close(space->maps_fd);
+}
+
+bool space_read_mappings(const struct address_space *space, struct mappings *mappings)
+{
+    if (proc_read_mappings(space->memory.tid, mappings))
+        return true;
+    mappings_free(mappings);
+    return proc_reread_mappings(space->maps_fd, mappings);
 }
 
 void space_modules_changed(struct address_space *space)

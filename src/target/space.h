@@ -40,6 +40,7 @@ struct variable_place {
 struct address_space {
     const struct abi *abi;
     struct remote_memory memory;
+    int maps_fd; /* for when the process no longer lets us open it */
     struct image_store *store;
     module_list modules; /* in the order of loading */
 
@@ -79,6 +80,8 @@ struct error *space_open(struct address_space *space, pid_t tid, struct image_st
 /* Gives a forked child's space what its parent's has. */
 void space_inherit(struct address_space *space, const struct address_space *parent);
 void space_close(struct address_space *space);
+
+bool space_read_mappings(const struct address_space *space, struct mappings *mappings);
 
 /* Call after a change to `modules`. */
 void space_modules_changed(struct address_space *space);

@@ -63,7 +63,7 @@ static struct area *new_mapping(struct scratch *scratch, struct address_space *s
     address_t start = 0;
     for (int attempt = 0; attempt < MAP_ATTEMPTS && !start; attempt++) {
         struct mappings mappings;
-        proc_read_mappings(space->memory.tid, &mappings);
+        space_read_mappings(space, &mappings);
         start = find_left_behind(scratch, space, &mappings, near);
         address_t gap = mappings_find_gap(&mappings, near.center, SCRATCH_AREA_SIZE);
         mappings_free(&mappings);

@@ -44,21 +44,29 @@ ssize_t proc_read(pid_t pid, const char *name, char *text, size_t room)
     return size;
 }
 
-static char *read_whole(pid_t pid, const char *name)
+static char *read_from_start(int fd)
 {
-    int fd = proc_open(pid, name, O_RDONLY);
     if (fd < 0)
         return NULL;
     struct buffer text = {0};
-    for (ssize_t size; (size = read(fd, buffer_reserve(&text, READ_SIZE), READ_SIZE)) != 0;) {
+    for (ssize_t size;
+         (size = pread(fd, buffer_reserve(&text, READ_SIZE), READ_SIZE, (off_t)text.size)) != 0;) {
         if (size > 0)
             text.size += (size_t)size;
         else if (errno != EINTR)
             break;
     }
-    close(fd);
     buffer_text(&text);
     return text.bytes;
+}
+
+static char *read_whole(pid_t pid, const char *name)
+{
+    int fd = proc_open(pid, name, O_RDONLY);
+    char *text = read_from_start(fd);
+    if (fd >= 0)
+        close(fd);
+    return text;
 }
 
 bool path_strip_deleted(char *path)
@@ -93,16 +101,26 @@ static bool parse_mapping(char *at, struct mapping *mapping)
     return true;
 }
 
-bool proc_read_mappings(pid_t pid, struct mappings *mappings)
+static bool parse_mappings(char *text, struct mappings *mappings)
 {
-    *mappings = (struct mappings){.text = read_whole(pid, "maps")};
-    char *rest = mappings->text;
+    *mappings = (struct mappings){.text = text};
+    char *rest = text;
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct mapping mapping;
         if (parse_mapping(line, &mapping))
             VECTOR_PUSH(&mappings->all, mapping);
     }
     return mappings->all.count > 0;
+}
+
+bool proc_read_mappings(pid_t pid, struct mappings *mappings)
+{
+    return parse_mappings(read_whole(pid, "maps"), mappings);
+}
+
+bool proc_reread_mappings(int fd, struct mappings *mappings)
+{
+    return parse_mappings(read_from_start(fd), mappings);
 }
 
 const struct mapping *mappings_find(const struct mappings *mappings, address_t address)

@@ -20,6 +20,10 @@ struct mappings {
 };
 
 bool proc_read_mappings(pid_t pid, struct mappings *mappings);
+
+/* The same from an open /proc/PID/maps. */
+bool proc_reread_mappings(int fd, struct mappings *mappings);
+
 const struct mapping *mappings_find(const struct mappings *mappings, address_t address);
 void mappings_free(struct mappings *mappings);
 
