@@ -229,6 +229,8 @@ struct error *image_store_open_program(struct image_store *store, pid_t pid,
     snprintf(link, sizeof link, "/proc/%d/exe", pid);
     ssize_t length = readlink(link, path, sizeof path - 1);
     int fd = length < 0 ? -1 : open(link, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == EACCES)
+        return error_new("the program of process %d may not be read; run ltrace as root", pid);
     if (fd < 0)
         return error_from_errno(errno, "cannot read the program of process %d", pid);
     path[length] = '\0';

@@ -92,7 +92,10 @@ static void add_entry(struct selector *selector, const struct module *module,
         site.address += skipped;
         site.size -= skipped;
     }
-    add_site(selector, &site);
+    /* A function that begins with a trap of its own shows as that signal. */
+    struct code first = module_code(module, site.address, abi->trap_size);
+    if (first.size < abi->trap_size || memcmp(first.bytes, abi->trap, abi->trap_size) != 0)
+        add_site(selector, &site);
 }
 
 static void select_entries(struct selector *selector, const struct module *module)

@@ -246,7 +246,8 @@ bool trap_command_status(const struct engine *engine, int *status)
 
 void trap_report_gaps(struct engine *engine)
 {
-    unmatched_report(engine->config, engine->store, engine->reporter);
+    if (engine->searched)
+        unmatched_report(engine->config, engine->store, engine->reporter);
     variables_report_missing(engine->registry, &engine->config->variables, engine->reporter);
     if (engine->refused)
         report(engine->reporter, "calls or returns were missed at %zu places", engine->refused);

@@ -103,6 +103,7 @@ struct engine {
     bool command_ended;
     int command_status;
 
+    bool searched; /* some program could be read */
     unsigned noticed;
     size_t refused; /* breakpoints that had to be lifted */
 };

@@ -13,8 +13,10 @@ static const struct {
 
 void modules_read_program(struct engine *engine, struct trap_space *space)
 {
-    if (space->base.memory.fd >= 0)
-        report_error(engine->reporter, loader_read_program(&space->base, engine->reporter));
+    struct error *error =
+        space->base.memory.fd >= 0 ? loader_read_program(&space->base, engine->reporter) : NULL;
+    if (error)
+        report_error(engine->reporter, error_wrap(error, "library calls are not shown"));
 }
 
 static void plant(struct engine *engine, struct trap_space *space)
@@ -186,7 +188,7 @@ void modules_populate(struct engine *engine, struct trap_space *space)
 {
     if (!space->base.modules.count)
         return;
-    space->populated = true;
+    space->populated = engine->searched = true;
     const struct module *program = space->base.modules.items[0];
     explain_static(engine, program);
 
