@@ -232,6 +232,14 @@ void breakpoints_scrub(struct breakpoints *table, struct remote_memory *copy)
     restore_all(table, copy, true);
 }
 
+void breakpoints_replant(struct breakpoints *table)
+{
+    MAP_EACH (entry, &table->by_address)
+        if (((const struct breakpoint *)entry->value)->state == BREAKPOINT_ARMED)
+            VECTOR_PUSH(&table->wanted, entry->value);
+    plant(table, false);
+}
+
 void breakpoints_inherit(struct breakpoints *table, const struct breakpoints *parent)
 {
     const struct abi *abi = table->space->abi;

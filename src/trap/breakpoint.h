@@ -80,6 +80,9 @@ void breakpoints_lift_all(struct breakpoints *table);
 /* Removes them from a forked copy of that memory. Does not allocate. */
 void breakpoints_scrub(struct breakpoints *table, struct remote_memory *copy);
 
+/* Puts them back after a breakpoints_scrub() of the table's own memory. */
+void breakpoints_replant(struct breakpoints *table);
+
 /* Fills a forked child's table, and mends what changed in the parent since the fork. */
 void breakpoints_inherit(struct breakpoints *table, const struct breakpoints *parent);
 

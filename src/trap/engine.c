@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "target/unmatched.h"
 #include "target/variables.h"
+#include "trap/rights.h"
 #include "trap/signals.h"
 #include "trap/syscalls.h"
 #include "trap/tasks.h"
@@ -23,6 +24,7 @@ struct engine *trap_new(const struct trace_config *config, struct record_consume
                               .consumer = consumer,
                               .reporter = reporter,
                               .leave = leave,
+                              .privileged = rights_of_tracer_suffice(),
                               .cache = memory_cache_new(),
                               .store = image_store_new(reporter),
                               .registry = registry_new(config, reporter)};
@@ -144,6 +146,8 @@ void engine_dispatch(struct engine *engine, const struct stop *stop)
         signals_handle(engine, task, stop->signal);
         break;
     case STOP_SYSCALL:
+        if (UNLIKELY(rights_need_watching(engine, task)) && rights_free_child(engine, task))
+            break;
         syscalls_handle(engine, task);
         engine_resume(engine, task, 0);
         break;

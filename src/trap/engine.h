@@ -103,7 +103,8 @@ struct engine {
     bool command_ended;
     int command_status;
 
-    bool searched; /* some program could be read */
+    bool privileged; /* programs that we trace keep their set-id rights */
+    bool searched;   /* some program could be read */
     unsigned noticed;
     size_t refused; /* breakpoints that had to be lifted */
 };

@@ -1,5 +1,7 @@
 #include "trap/syscalls.h"
 
+#include "trap/rights.h"
+
 bool trap_uses_seccomp(const struct trace_config *config)
 {
     return config->command && config->follow && config->syscalls.count && !config->no_seccomp;
@@ -8,7 +10,7 @@ bool trap_uses_seccomp(const struct trace_config *config)
 bool syscalls_wanted(const struct engine *engine, const struct task *task)
 {
     const struct trace_config *config = engine->config;
-    if (task->syscall || task->restart.since_ns)
+    if (task->syscall || task->restart.since_ns || rights_need_watching(engine, task))
         return true;
     return (config->all_syscalls || config->syscalls.count) && !task->process->filtered &&
            task_is_shown(task);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "trap/modules.h"
+#include "trap/rights.h"
 #include "trap/unreachable.h"
 
 #include <sched.h>
@@ -230,6 +231,7 @@ void tasks_handle_exec(struct engine *engine, struct task *task)
         engine->launch = NULL;
         announce(engine, task, 0);
     }
+    rights_explain_loss(engine, task);
     modules_read_program(engine, process->space);
     modules_populate(engine, process->space);
     engine_resume(engine, task, 0);
