@@ -79,6 +79,7 @@ enum notice {
     NOTICE_FRAMES = 1 << 1,
     NOTICE_USDT = 1 << 2,
     NOTICE_UNPLANTED = 1 << 3,
+    NOTICE_COPIED = 1 << 4,
 };
 
 struct engine {

@@ -2,6 +2,7 @@
 
 #include "trap/bypass.h"
 #include "trap/calls.h"
+#include "trap/copies.h"
 #include "trap/modules.h"
 
 static bool is_caught(const struct task *task, int signal)
@@ -116,6 +117,9 @@ static bool handle_trap(struct engine *engine, struct task *task)
         return true;
     }
     bool by_instruction = info.si_code == SI_KERNEL || info.si_code == TRAP_BRKPT;
+    if (!breakpoint && by_instruction &&
+        copies_mend(engine, task, pc - space->base.abi->trap_advance))
+        breakpoint = breakpoint_at(&space->breakpoints, pc - space->base.abi->trap_advance);
     if (breakpoint && breakpoint->original_size && by_instruction) {
         hit(engine, task, breakpoint);
         return true;
