@@ -113,7 +113,9 @@ struct error *trap_start(struct engine *engine, struct launch *launch)
     struct record_start start = {clock_read_ns(CLOCK_REALTIME)};
     recorder_add(&engine->recorder, &(struct record){.kind = RECORD_START}, &start, sizeof start);
 
-    struct error *error = variables_check(engine->registry, &engine->config->variables);
+    struct error *error = proc_check();
+    if (!error)
+        error = variables_check(engine->registry, &engine->config->variables);
     for (size_t i = 0; i < engine->config->pids.count && !error; i++)
         error = attach(engine, engine->config->pids.items[i]);
     if (!error)
