@@ -4,6 +4,8 @@
 
 #include <unistd.h>
 
+enum { MOST_CACHED = 64 * 7 + 1 }; /* blocks in a thread's cache of glibc, and the cache itself */
+
 struct words {
     const uint8_t *at, *end;
 };
@@ -96,7 +98,7 @@ static bool may_throw(enum allocs_function function)
            function == ALLOCS_NEW_ALIGNED || function == ALLOCS_NEW_ARRAY_ALIGNED;
 }
 
-void heap_forget_calls(struct heap_thread *thread)
+static void forget_calls(struct heap_thread *thread)
 {
     bool has_thrown = false;
     for (size_t i = 0; i < thread->open_count; i++)
@@ -104,6 +106,35 @@ void heap_forget_calls(struct heap_thread *thread)
     while (thread->open_count)
         abandon(thread,
                 has_thrown && may_throw(thread->open[thread->open_count - 1].request.function));
+}
+
+static inline void settle_doubts(struct heap_thread *thread)
+{
+    for (; UNLIKELY(thread->doubtful_frees); thread->doubtful_frees--)
+        allocs_write_call(&thread->heap->writer, ALLOCS_RELEASE_EARLIER, ALLOCS_FREE);
+    thread->follows_null = false;
+}
+
+void heap_end_thread(struct heap_thread *thread, bool has_exited)
+{
+    forget_calls(thread);
+    if (!has_exited)
+        settle_doubts(thread);
+}
+
+static void release_unknown(struct heap_thread *thread, const struct heap_call *call)
+{
+    enum allocs_function function = call->request.function;
+    if (!call->address) {
+        allocs_write_call(&thread->heap->writer, ALLOCS_RELEASE_NULL, function);
+        thread->follows_null = thread->number && !thread->doubtful_frees;
+    } else if (thread->follows_null && function == ALLOCS_FREE &&
+               thread->doubtful_frees < MOST_CACHED) {
+        thread->doubtful_frees++;
+    } else {
+        settle_doubts(thread);
+        allocs_write_call(&thread->heap->writer, ALLOCS_RELEASE_EARLIER, function);
+    }
 }
 
 static inline void abandon_below(struct heap_thread *thread, uint64_t frame)
@@ -114,24 +145,27 @@ static inline void abandon_below(struct heap_thread *thread, uint64_t frame)
 
 /* A free is recorded at its call, before another thread can get the address. Inside another call,
  * a free of an address that has no block repeats what that call has done already. */
-static inline void enter_release(struct heap *heap, const struct heap_call *call,
+static inline void enter_release(struct heap_thread *thread, const struct heap_call *call,
                                  struct heap_call *outer)
 {
-    enum allocs_function function = call->request.function;
+    struct heap *heap = thread->heap;
     if (UNLIKELY(outer && outer->held && outer->held == call->address))
         record_held(heap, outer);
     uint32_t block = call->address ? take_block(heap, call->address) : 0;
-    if (block)
-        allocs_write_release(&heap->writer, function, block - 1);
-    else if (!outer || (!outer->is_release && !outer->address && outer->has_own_parts))
-        allocs_write_call(&heap->writer,
-                          call->address ? ALLOCS_RELEASE_EARLIER : ALLOCS_RELEASE_NULL, function);
+    if (block) {
+        allocs_write_release(&heap->writer, call->request.function, block - 1);
+        thread->follows_null = false;
+    } else if (!outer || (!outer->is_release && !outer->address && outer->has_own_parts)) {
+        release_unknown(thread, call);
+    }
 }
 
 /* A realloc gives up its old address at its call, for the same reason. */
-static inline void enter_allocation(struct heap *heap, struct heap_call *call,
+static inline void enter_allocation(struct heap_thread *thread, struct heap_call *call,
                                     struct heap_call *outer)
 {
+    struct heap *heap = thread->heap;
+    settle_doubts(thread);
     if (outer && !outer->is_release) {
         if (outer->held)
             record_held(heap, outer);
@@ -149,7 +183,7 @@ void heap_enter(struct heap_thread *thread, const struct allocs_symbol *symbol,
     allocs_write_context(&heap->writer, thread->number, record->time_ns);
     abandon_below(thread, record->frame + !(record->flags & RECORD_TAIL_CALL));
     if (UNLIKELY(thread->open_count == HEAP_MOST_OPEN))
-        heap_forget_calls(thread);
+        forget_calls(thread);
 
     struct heap_call *call = &thread->open[thread->open_count];
     struct heap_call *outer = thread->open_count++ ? call - 1 : NULL;
@@ -163,9 +197,9 @@ void heap_enter(struct heap_thread *thread, const struct allocs_symbol *symbol,
     thread->next_stack = 0;
     read_arguments(call, symbol->shape, words_of(record));
     if (call->is_release)
-        enter_release(heap, call, outer);
+        enter_release(thread, call, outer);
     else
-        enter_allocation(heap, call, outer);
+        enter_allocation(thread, call, outer);
 
     if (UNLIKELY(record->flags & RECORD_NO_RETURN)) {
         if (!call->is_release && !call->is_part)

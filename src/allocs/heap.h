@@ -33,6 +33,13 @@ struct heap_thread {
     struct heap *heap;
     uint32_t number;
     uint32_t next_stack;
+
+    /* A thread of glibc ends with calls of free(NULL), and then passes the blocks in its cache,
+     * which the program has freed already, to free again. Frees that may be those are held back,
+     * and dropped if the thread does end. */
+    bool follows_null;
+    uint32_t doubtful_frees;
+
     size_t open_count;
     struct heap_call open[HEAP_MOST_OPEN]; /* the innermost last */
 };
@@ -42,8 +49,8 @@ void heap_enter(struct heap_thread *thread, const struct allocs_symbol *symbol,
 void heap_return(struct heap_thread *thread, const struct allocs_symbol *symbol,
                  const struct record *record);
 
-/* The thread's open calls will not be seen to return. */
-void heap_forget_calls(struct heap_thread *thread);
+/* The thread has exited, or else is no longer traced. */
+void heap_end_thread(struct heap_thread *thread, bool has_exited);
 
 /* Releases every block. */
 void heap_exec(struct heap *heap);

@@ -95,12 +95,13 @@ static void add_thread(struct allocs_recording *recording, uint32_t id, struct p
     map_put(&recording->threads, id, thread);
 }
 
-static void end_thread(struct allocs_recording *recording, uint32_t id, uint64_t time_ns)
+static void end_thread(struct allocs_recording *recording, uint32_t id, uint64_t time_ns,
+                       bool has_exited)
 {
     struct thread *thread = map_remove(&recording->threads, id);
     struct allocs_writer *writer = &thread->process->heap.writer;
     allocs_write_context(writer, thread->calls.number, time_ns);
-    heap_forget_calls(&thread->calls);
+    heap_end_thread(&thread->calls, has_exited);
     if (thread->calls.number) {
         allocs_write_thread_end(writer);
         VECTOR_PUSH(&thread->process->spare_numbers, thread->calls.number);
@@ -117,7 +118,7 @@ static void end_threads(struct allocs_recording *recording, const struct process
         if (((const struct thread *)entry->value)->process == process)
             VECTOR_PUSH(&ids, (uint32_t)entry->key);
     VECTOR_EACH (id, &ids)
-        end_thread(recording, *id, time_ns);
+        end_thread(recording, *id, time_ns, false);
     VECTOR_FREE(&ids);
 }
 
@@ -166,7 +167,7 @@ static void announce(struct allocs_recording *recording, const struct record *re
         return;
     memcpy(&facts, record->payload, sizeof facts);
     if (map_get(&recording->threads, record->thread))
-        end_thread(recording, record->thread, record->time_ns);
+        end_thread(recording, record->thread, record->time_ns, true);
     struct process *process = map_get(&recording->processes, facts.process);
     add_thread(recording, record->thread,
                process ? process : add_process(recording, facts.process, record->time_ns));
@@ -215,7 +216,7 @@ __attribute__((noinline)) static void consume_other(struct allocs_recording *rec
     } else if (record->kind == RECORD_EXIT && record->thread == process->id) {
         end_process(recording, process, record->time_ns);
     } else if (record->kind == RECORD_EXIT) {
-        end_thread(recording, record->thread, record->time_ns);
+        end_thread(recording, record->thread, record->time_ns, true);
     }
 }
 

@@ -15,6 +15,8 @@ MANUAL = ROOT / "doc/ltrace.1"
 COMPLETIONS = ROOT / "etc/completions"
 FILES = {
     "bin/ltrace",
+    "bin/ltrace-allocs",
+    "share/man/man1/ltrace-allocs.1",
     "share/man/man1/ltrace.1",
     "share/man/man5/ltrace.conf.5",
     "share/bash-completion/completions/ltrace",
