@@ -19,6 +19,12 @@ JEMALLOC, TCMALLOC, MIMALLOC = "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "
 ALLOCATORS = "glibc", JEMALLOC, TCMALLOC, MIMALLOC
 
 
+@pytest.fixture
+def ltrace(plain_ltrace):
+    """--allocs chooses the engine; a static program falls back to breakpoints."""
+    return plain_ltrace
+
+
 def known(allocator="glibc", source="allocs.c", flags="", **options):
     link = "" if allocator == "glibc" else f"-Wl,--no-as-needed -l:{allocator}"
     return build.program(source, flags=f"-g -fno-builtin {flags} {link}", **options)
@@ -144,13 +150,18 @@ def test_sites_of_the_peak_and_of_leaks(ltrace):
     assert found["peak_live"] == {"bytes": 3 << 20, "blocks": 3}
     assert found["never_freed"] == {"bytes": 20000, "blocks": 4}
     assert sum(row["blocks"] for row in found["lifetimes"] if row["below_ns"] > 1e7) == 3
-    for key, total, symbol in ("peak_sites", 3 << 20, "make_peak"), ("leak_sites", 20000, "make_leak"):
+    for key, total, symbol in (
+        ("peak_sites", 3 << 20, "make_peak"),
+        ("leak_sites", 20000, "make_leak"),
+    ):
         assert sum(site["bytes"] for site in found[key]) == total
         assert {tuple(place["symbol"] for place in site["stack"]) for site in found[key]} == {
             (symbol, "main")
         }
     text = tool(ltrace, "stats", "out").stdout
-    assert re.search(r"leaks.*\n  20000 bytes .* 4 blocks\n +allocs\(make_leak\+.*allocs.c:\d", text)
+    assert re.search(
+        r"leaks.*\n  20000 bytes .* 4 blocks\n +allocs\(make_leak\+.*allocs.c:\d", text
+    )
 
 
 def test_each_process_has_a_file(ltrace):
@@ -182,17 +193,21 @@ def test_blocks_from_before_the_attach(ltrace):
     assert found["never_freed"] == {"bytes": 54, "blocks": 6}
 
 
-def test_comparison(plain_ltrace):
-    shutil.copy(SAMPLE, plain_ltrace.folder / "<a&b>")
-    table = tool(plain_ltrace, "compare", "<a&b>", *ALLOCATORS, "--plot", "rss.svg").stdout
+def test_comparison(ltrace):
+    shutil.copy(SAMPLE, ltrace.folder / "<a&b>")
+    table = tool(ltrace, "compare", "<a&b>", *ALLOCATORS, "--plot", "rss.svg").stdout
     for name in ALLOCATORS:
         assert re.search(rf"^{name} +[\d.]+ [num]?s +[\d.]+% .* MiB +[\d.]+$", table, re.MULTILINE)
     assert re.search("^Time: (no clear difference|.* is the fastest)", table, re.MULTILINE)
-    picture = ElementTree.parse(plain_ltrace.folder / "rss.svg")
+    picture = ElementTree.parse(ltrace.folder / "rss.svg")
     assert len(picture.findall("{*}polyline")) == 5
-    assert {*ALLOCATORS, "RSS over time: <a&b>"} < {text.text for text in picture.findall("{*}text")}
+    assert {*ALLOCATORS, "RSS over time: <a&b>"} < {
+        text.text for text in picture.findall("{*}text")
+    }
 
-    result = json.loads(tool(plain_ltrace, "compare", "--json", "--repeats=2", SAMPLE, "glibc", "glibc").stdout)
+    result = json.loads(
+        tool(ltrace, "compare", "--json", "--repeats=2", SAMPLE, "glibc", "glibc").stdout
+    )
     assert result["verdict"].startswith("no clear difference between glibc and glibc")
     assert [len(row["times_ns"]) for row in result["allocators"]] == [2, 2]
 
@@ -207,30 +222,30 @@ def test_rss_is_the_allocators_alone(ltrace):
     assert 0.85 < peak() < 1.15 and peak("--no-touch") < 0.15
 
 
-def test_a_path_with_a_space(plain_ltrace):
-    path = shutil.copy(witness(), plain_ltrace.folder / "my: malloc.so")
-    record(plain_ltrace, known(), "leak", 2)
-    assert "witness" in tool(plain_ltrace, "replay", "out", path).stderr
+def test_a_path_with_a_space(ltrace):
+    path = shutil.copy(witness(), ltrace.folder / "my: malloc.so")
+    record(ltrace, known(), "leak", 2)
+    assert "witness" in tool(ltrace, "replay", "out", path).stderr
 
 
-def test_progress_on_a_terminal(plain_ltrace):
-    terminal = Terminal(plain_ltrace.spawn, TOOL, "compare", "--repeats=1000", SAMPLE, "glibc")
+def test_progress_on_a_terminal(ltrace):
+    terminal = Terminal(ltrace.spawn, TOOL, "compare", "--repeats=1000", SAMPLE, "glibc")
     terminal.expect(r"\r +\d+% glibc")
 
 
-def test_format_1_stays_readable(plain_ltrace):
-    assert stats(plain_ltrace, SAMPLE) == json.loads(SAMPLE.with_suffix(".json").read_text())
+def test_format_1_stays_readable(ltrace):
+    assert stats(ltrace, SAMPLE) == json.loads(SAMPLE.with_suffix(".json").read_text())
     subprocess.run(["zstd", "-qt", SAMPLE], check=True, timeout=30)
 
 
 @pytest.mark.parametrize("command", ["stats", "replay"])
-def test_a_cut_file_is_read_up_to_the_cut(plain_ltrace, command):
+def test_a_cut_file_is_read_up_to_the_cut(ltrace, command):
     whole = SAMPLE.read_bytes()
-    plain_ltrace.write("cut", whole[: len(whole) * 3 // 4])
-    process = tool(plain_ltrace, command, "--json", "cut")
+    ltrace.write("cut", whole[: len(whole) * 3 // 4])
+    process = tool(ltrace, command, "--json", "cut")
     assert process.stderr.count("warning: cut is cut short") == 1
     found = json.loads(process.stdout)
-    assert not found["whole"] and 0 < found["events"] < stats(plain_ltrace, SAMPLE)["events"]
+    assert not found["whole"] and 0 < found["events"] < stats(ltrace, SAMPLE)["events"]
 
 
 @pytest.mark.parametrize(
@@ -244,19 +259,22 @@ def test_a_cut_file_is_read_up_to_the_cut(plain_ltrace, command):
         (("stats", "later"), "it has format 2"),
         (("replay", "/dev/stdin"), "must be an ordinary file"),
         (("replay", "--repeats=0", "good"), "not a number from 1 to 1000"),
-        (("replay", "good", "libz.so.1"), "libz.so.1 is not an allocator: it does not serve malloc"),
+        (
+            ("replay", "good", "libz.so.1"),
+            "libz.so.1 is not an allocator: it does not serve malloc",
+        ),
         (("replay", "good", "libnone.so.9"), "cannot load the allocator libnone.so.9"),
         (("compare", "good", "glibc", "./good"), "cannot load the allocator ./good"),
         (("compare", "good"), "compare takes 1 to 64 allocators"),
         (("replay", "good", "--plot=good"), "would overwrite good"),
     ],
 )
-def test_refusals(plain_ltrace, arguments, message):
-    good = plain_ltrace.write("good", SAMPLE.read_bytes()).read_bytes()
-    plain_ltrace.write("later", good[:16] + struct.pack("<I", 2) + good[20:])
-    process = tool(plain_ltrace, *arguments, status=1)
+def test_refusals(ltrace, arguments, message):
+    good = ltrace.write("good", SAMPLE.read_bytes()).read_bytes()
+    ltrace.write("later", good[:16] + struct.pack("<I", 2) + good[20:])
+    process = tool(ltrace, *arguments, status=1)
     assert message in process.stderr and not process.stdout
-    assert (plain_ltrace.folder / "good").read_bytes() == good
+    assert (ltrace.folder / "good").read_bytes() == good
 
 
 @pytest.mark.parametrize(
@@ -269,5 +287,5 @@ def test_refusals(plain_ltrace, arguments, message):
         (("--allocs=/dev/full",), "the recording is incomplete: cannot write to /dev/full"),
     ],
 )
-def test_refusals_to_record(plain_ltrace, arguments, message):
-    assert message in plain_ltrace.run(*arguments, known(), "leak", 1, status=1).stderr
+def test_refusals_to_record(ltrace, arguments, message):
+    assert message in ltrace.run(*arguments, known(), "leak", 1, status=1).stderr

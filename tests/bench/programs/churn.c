@@ -37,7 +37,7 @@ int main(int argc, char **argv)
     turns = strtol(argv[1], NULL, 10) / 2 / threads;
     pthread_t others[MOST_THREADS];
     for (long i = 1; i < threads; i++)
-        pthread_create(&others[i], NULL, churn, &others[i]);
+        pthread_create(&others[i], NULL, churn, (void *)i);
     churn(NULL);
     for (long i = 1; i < threads; i++)
         pthread_join(others[i], NULL);
