@@ -11,9 +11,9 @@ _ltrace() {
 
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
-        where indent align by sort output format save load debug)
+        where indent align by sort output format save load allocs show hook debug)
     local flags=(no-plt no-seccomp list failed demangle no-signals color stats histogram top
-        help version)
+        fast drop help version)
     local takes_value
     takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"
 
@@ -35,9 +35,11 @@ _ltrace() {
     case $prev in
     -p) _pids ;;
     -u) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
-    -F | --config | -o | --output | -l | --library | --save | --load | --allocs) _filedir ;;
+    -F | --config | -o | --output | -l | --library | --save | --load | --allocs | --hook)
+        _filedir
+        ;;
     --format) _ltrace_words text json chrome folded flamegraph pprof ;;
-    --by) _ltrace_words arg{1..6} result caller stack module thread ;;
+    --by) _ltrace_words arg{1..6} result caller stack module thread label ;;
     --sort) _ltrace_words time average calls name self failures min p50 p99 max ;;
     *)
         if [[ $prev == --color ]] && $split; then

@@ -34,10 +34,14 @@ _arguments -s -S \
     '(-a --align)'{-a+,--align=}'[align results]:column' \
     '(-b --no-signals)'{-b,--no-signals}'[leave out signals]' \
     '--color=-[use colour]::when:(auto always never)' \
+    '*--show=[show a global variable at each call]:name and type' \
+    '--fast[use trampolines instead of breakpoints]' \
+    '--drop[as --fast, and lose calls rather than wait]' \
+    '--hook=[as --fast, and run your code at each call]:shared object:_files' \
     '-c[print a table instead of lines]' \
     '--stats[add self time, failures and percentiles]' \
     '--histogram[draw durations]' \
-    '*--by=[split rows]:keys:_values -s , key arg{1..6} result caller stack module thread' \
+    '*--by=[split rows]:keys:_values -s , key arg{1..6} result caller stack module thread label' \
     '--sort=[order rows]:column:(time average calls name self failures min p50 p99 max)' \
     '--top[show the table live]' \
     '(-o --output)'{-o+,--output=}'[write to a file]:file:_files' \
