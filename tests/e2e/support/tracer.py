@@ -106,6 +106,11 @@ class Tracer:
     def attach(self, pid: int, *arguments, log: bool = True, **options) -> Run:
         """Returns once calls are being traced: something shows, or the tracer has gone idle."""
         run = self.start(*arguments, "-p", pid, log=log, **options)
+        self.await_attach(run, pid, lambda: log and run.text)
+        return run
+
+    @staticmethod
+    def await_attach(run: Process, pid: int, shows=lambda: False) -> None:
         quiet = 0
 
         def settled() -> bool:
@@ -114,7 +119,6 @@ class Tracer:
             idle = tracer and all(status_field(tid, "State") == "S" for tid in threads(tracer))
             stopped = any(status_field(tid, "State") == "t" for tid in threads(pid))
             quiet = quiet + 1 if tracer and (idle or quiet > 2) and not stopped else 0
-            return quiet > 3 or bool(tracer and log and run.text)
+            return quiet > 3 or bool(tracer and shows())
 
         run.wait_for(settled, "the tracer to attach")
-        return run
