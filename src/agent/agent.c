@@ -6,6 +6,8 @@
 struct agent_state agent_state;
 struct agent_tables agent_tables;
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 /* For the tracer, which finds things by name. */
 #define EXPORT(name) __attribute__((visibility("default"), alias(name), used))
 extern struct agent_state ltrace_agent_state EXPORT("agent_state");
@@ -86,8 +88,10 @@ static inline void event_init(struct event *event, struct agent_frame *frame,
 }
 
 /* Adds a record of which the plan gives the payload. Returns it, or NULL if it was dropped. */
-static inline struct record *add_captured(struct event *event, const struct capture_plan *plan,
-                                          enum capture_phase phase, uint8_t kind, uint32_t probe)
+static ALWAYS_INLINE struct record *add_captured(struct event *event,
+                                                 const struct capture_plan *plan,
+                                                 enum capture_phase phase, uint8_t kind,
+                                                 uint32_t probe)
 {
     struct agent_thread *thread = event->thread;
     size_t room = plan ? MIN(plan->payload_max[phase], thread->ring_size / 8) : 0;
@@ -144,8 +148,8 @@ static enum outcome add_backtrace(struct event *event)
     return RECORDED;
 }
 
-static inline struct record *add_call(struct event *event, enum capture_phase phase,
-                                      struct capture_kept *kept)
+static ALWAYS_INLINE struct record *add_call(struct event *event, enum capture_phase phase,
+                                             struct capture_kept *kept)
 {
     const struct capture_plan *plan = (const void *)event->site->plan;
     struct capture_registers *registers = &event->frame->registers;
@@ -158,7 +162,7 @@ static inline struct record *add_call(struct event *event, enum capture_phase ph
                         phase == CAPTURE_ENTRY ? RECORD_CALL : RECORD_RETURN, event->site->probe);
 }
 
-static inline bool record_entry(struct event *event, struct open_call *open)
+static ALWAYS_INLINE bool record_entry(struct event *event, struct open_call *open)
 {
     struct agent_counter *counter = counter_of(event->thread, event->site);
     if (counter) {
@@ -176,7 +180,7 @@ static inline bool record_entry(struct event *event, struct open_call *open)
     return true;
 }
 
-static inline bool record_return(struct event *event, struct open_call *open, uint64_t now)
+static ALWAYS_INLINE bool record_return(struct event *event, struct open_call *open, uint64_t now)
 {
     /* A fiber may have begun as a record, on a thread with fewer counters. */
     struct agent_counter *counter = counter_of(event->thread, event->site);
@@ -237,7 +241,7 @@ static inline bool keeps_state(const struct agent_site *site)
     return agent_state.counts_only || agent_state.hook || (plan && plan->kept_count);
 }
 
-static inline enum outcome enter(struct event *event)
+static ALWAYS_INLINE enum outcome enter(struct event *event)
 {
     struct open_call *open = NULL;
     if (keeps_state(event->site) &&

@@ -24,9 +24,8 @@ static __attribute__((noinline)) bool try_page(address_t page, address_t *known)
     return true;
 }
 
-size_t agent_read(struct memory_reader *memory, address_t from, void *to, size_t size)
+static __attribute__((noinline)) size_t read_pages(address_t from, void *to, size_t size)
 {
-    (void)memory;
     size_t done = 0;
     while (done < size) {
         address_t page = align_down(from + done, PAGE),
@@ -41,4 +40,16 @@ size_t agent_read(struct memory_reader *memory, address_t from, void *to, size_t
         done += count;
     }
     return done;
+}
+
+size_t agent_read(struct memory_reader *memory, address_t from, void *to, size_t size)
+{
+    (void)memory;
+    address_t page = align_down(from, PAGE), *known = &readable[page / PAGE % KNOWN_PAGES];
+    if (UNLIKELY(*known != page + 1 || size > page + PAGE - from))
+        return read_pages(from, to, size);
+    if (LIKELY(machine_copy(to, from, size)))
+        return size;
+    *known = 0;
+    return 0;
 }

@@ -7,19 +7,6 @@ enum { FIRST_CHUNK = 64 };
 enum { FAMILY_UNIX = 1, FAMILY_INET = 2, FAMILY_INET6 = 10 };
 enum { FAMILY_SIZE = 2, GENERIC_SIZE = 16, INET6_SIZE = 28, UNIX_SIZE = 110 };
 
-static size_t find_zero_byte(const uint8_t *bytes, size_t at, size_t end)
-{
-    for (; at + 8 <= end; at += 8) {
-        uint64_t word = *(const loose_uint64 *)(bytes + at);
-        uint64_t zeroes = (word - 0x0101010101010101U) & ~word & 0x8080808080808080U;
-        if (zeroes)
-            return at + (size_t)__builtin_ctzll(zeroes) / 8;
-    }
-    while (at < end && bytes[at])
-        at++;
-    return at;
-}
-
 /* The offset of the first element that is zero, or that is not whole before `end`. */
 static size_t find_zero(const uint8_t *bytes, size_t at, size_t end, size_t element_size)
 {

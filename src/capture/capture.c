@@ -85,23 +85,22 @@ static void put_step_sharing_room(struct machine *machine, const struct capture_
     machine->end = end;
 }
 
-size_t capture_execute(const struct capture_plan *plan, enum capture_phase phase,
-                       struct capture_run *run)
+/* Runs the steps from `step` on, writing at `at`. */
+static __attribute__((noinline)) size_t run_steps(const struct capture_program *program,
+                                                  const struct capture_step *step,
+                                                  struct capture_run *run, uint8_t *at, size_t room)
 {
-    const struct capture_program *program = (const void *)(plan->code + plan->start[phase]);
     struct machine machine = {
         .run = run,
         .program = program,
-        .at = run->payload,
-        .end = run->payload + MIN(run->room, plan->payload_max[phase]),
+        .at = at,
+        .end = run->payload + room,
         .readable_page = UINT64_MAX,
         .items_left = PAYLOAD_MAX_ITEMS,
     };
-    run->failed = false;
-    run->error_number = 0;
 
     /* Keeping and the failure test come first, so they run however little room there is. */
-    const struct capture_step *step = program->steps, *end = step + program->step_count;
+    const struct capture_step *end = program->steps + program->step_count;
     for (; step < end && step->kind == STEP_KEEP; step++)
         keep(&machine, step);
     if (step < end && step->kind == STEP_FAILURE)
@@ -117,6 +116,50 @@ size_t capture_execute(const struct capture_plan *plan, enum capture_phase phase
             machine_put(&machine, PAYLOAD_ABSENT, 0);
             step++;
         }
+    }
+    return (size_t)(machine.at - run->payload);
+}
+
+/* Returns false, having written nothing, unless the string is narrow, and ends within one read. */
+static inline bool put_short_string(struct machine *machine, const struct capture_step *step)
+{
+    enum { LONGEST = 64 };
+    const struct capture_node *node = capture_nodes(machine->program) + step->operand;
+    address_t address = word_of(machine->run, step);
+    if (node->size != 1 || !node->until_zero || node->length.kind != SOURCE_ENDLESS ||
+        !node->limit || !address)
+        return false;
+    uint8_t *bytes = machine->at + 2;
+    size_t asked = MIN(MIN(node->limit + 1, LONGEST), bytes_left_in_page(address));
+    size_t got = machine_read(machine, spot_remote(address), bytes, asked);
+    size_t size = find_zero_byte(bytes, 0, got);
+    if (size == got)
+        return false;
+    machine->at[0] = PAYLOAD_BYTES << 4 | 1;
+    machine->at[1] = (uint8_t)size;
+    machine->at = bytes + size;
+    return true;
+}
+
+/* Most calls have only numbers and short strings, which need none of the interpreter's state. */
+size_t capture_execute(const struct capture_plan *plan, enum capture_phase phase,
+                       struct capture_run *run)
+{
+    const struct capture_program *program = (const void *)(plan->code + plan->start[phase]);
+    const struct capture_step *step = program->steps, *end = step + program->step_count;
+    size_t room = plan->payload_max[phase];
+    run->failed = false;
+    run->error_number = 0;
+    if (UNLIKELY(run->room < room))
+        return run_steps(program, step, run, run->payload, run->room);
+
+    struct machine machine = {.run = run, .program = program, .at = run->payload};
+    for (; step < end; step++) {
+        if (LIKELY(step->kind == STEP_WORD))
+            machine_put_integer(&machine, step->operand, word_of(run, step),
+                                step->integer.is_signed);
+        else if (step->kind != STEP_STRING || !put_short_string(&machine, step))
+            return run_steps(program, step, run, machine.at, room);
     }
     return (size_t)(machine.at - run->payload);
 }

@@ -129,6 +129,19 @@ static inline size_t bytes_left_in_page(address_t address)
     return MACHINE_PAGE - address % MACHINE_PAGE;
 }
 
+static inline size_t find_zero_byte(const uint8_t *bytes, size_t at, size_t end)
+{
+    for (; at + 8 <= end; at += 8) {
+        uint64_t word = *(const loose_uint64 *)(bytes + at);
+        uint64_t zeroes = (word - 0x0101010101010101U) & ~word & 0x8080808080808080U;
+        if (zeroes)
+            return at + (size_t)__builtin_ctzll(zeroes) / 8;
+    }
+    while (at < end && bytes[at])
+        at++;
+    return at;
+}
+
 /* source.c */
 
 /* A value that is in pieces is put together in `gathered`. */
