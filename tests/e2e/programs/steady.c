@@ -29,7 +29,7 @@ static struct worker {
 static long worker_count;
 static char **command;
 
-/* Held by those who have a child, which an exec must not leave behind. */
+/* Keeps an exec from leaving a child behind, and from making pthread_create() fail with EAGAIN. */
 static pthread_rwlock_t children = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 static void *call_once(void *x)
@@ -40,7 +40,10 @@ static void *call_once(void *x)
 
 static void make_thread(long x)
 {
-    CHECK(join_thread(start_thread(call_once, x)) == (void *)x);
+    pthread_rwlock_rdlock(&children);
+    pthread_t thread = start_thread(call_once, x);
+    pthread_rwlock_unlock(&children);
+    CHECK(join_thread(thread) == (void *)x);
 }
 
 static void make_process(long x)
