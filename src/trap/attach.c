@@ -33,21 +33,39 @@ static int seize(pid_t tid)
     return status.tracer == gettid() ? -1 : refusal;
 }
 
+static bool is_named(const struct trace_config *config, pid_t pid)
+{
+    VECTOR_EACH (named, &config->pids)
+        if (*named == pid)
+            return true;
+    return false;
+}
+
+static struct process *add_process(struct engine *engine, pid_t pid, pid_t live_thread,
+                                   struct trap_space *shared)
+{
+    if (shared) {
+        struct process *process = NEW(struct process);
+        bool shown = engine->config->follow || is_named(engine->config, pid);
+        *process = (struct process){.pid = pid, .space = shared, .silent = !shown};
+        shared->users++;
+        return process;
+    }
+    struct process *process = process_new(engine, pid, live_thread);
+    process->space->attached = true;
+    modules_read_program(engine, process->space);
+    return process;
+}
+
 /* A thread that was making a child when we seized it makes an untraced one, which must not meet
  * a breakpoint. So let each finish what it does, and look again until no thread is new. */
-static struct error *attach(struct engine *engine, pid_t wanted)
+static struct error *seize_process(struct engine *engine, pid_t pid, struct trap_space *shared)
 {
-    struct proc_status status;
-    if (!proc_read_status(wanted, &status))
-        return ptrace_explain_refusal(wanted, ESRCH);
-    struct process *process = find_process(engine, status.process);
-    if (process)
-        return NULL;
-
+    struct process *process = NULL;
     struct error *error = NULL;
     for (bool found = true; found && !error;) {
         pid_list threads = {0};
-        proc_list_threads(status.process, &threads);
+        proc_list_threads(pid, &threads);
         found = false;
         VECTOR_EACH (tid, &threads) {
             int refusal = engine_task(engine, *tid) ? -1 : seize(*tid);
@@ -57,11 +75,7 @@ static struct error *attach(struct engine *engine, pid_t wanted)
                 break;
             if (refusal < 0)
                 continue;
-            if (!process) {
-                process = process_new(engine, status.process, *tid);
-                process->space->attached = true;
-                modules_read_program(engine, process->space);
-            }
+            process = process ? process : add_process(engine, pid, *tid, shared);
             struct task *task = task_add(engine, process, *tid, 0);
             hold_request(task, !syscalls_wanted(engine, task));
             found = true;
@@ -69,7 +83,42 @@ static struct error *attach(struct engine *engine, pid_t wanted)
         VECTOR_FREE(&threads);
         hold_wait(engine);
     }
-    return error || process ? error : ptrace_explain_refusal(wanted, EPERM);
+    return error;
+}
+
+/* Other processes in the same memory will meet the breakpoints too. */
+static struct error *seize_sharers(struct engine *engine, const struct process *first)
+{
+    pid_t member = first->space->base.memory.tid;
+    pid_list sharers = {0};
+    struct error *error = NULL;
+    proc_list_sharers(member, &sharers);
+    for (size_t i = 0; i < sharers.count && !error; i++) {
+        pid_t pid = sharers.items[i];
+        if (find_process(engine, pid))
+            continue;
+        error = seize_process(engine, pid, first->space);
+        struct process *process = find_process(engine, pid);
+        if (process && !proc_shares_memory(member, pid)) /* its exec has come first */
+            process->unwanted = ptrace_interrupt(pid);
+    }
+    VECTOR_FREE(&sharers);
+    return error ? error_wrap(error, "process %d shares its memory with another", first->pid)
+                 : NULL;
+}
+
+static struct error *attach(struct engine *engine, pid_t wanted)
+{
+    struct proc_status status;
+    if (!proc_read_status(wanted, &status))
+        return ptrace_explain_refusal(wanted, ESRCH);
+    if (find_process(engine, status.process))
+        return NULL;
+    struct error *error = seize_process(engine, status.process, NULL);
+    const struct process *process = find_process(engine, status.process);
+    if (error)
+        return error;
+    return process ? seize_sharers(engine, process) : ptrace_explain_refusal(wanted, EPERM);
 }
 
 static struct error *start_command(struct engine *engine, struct launch *launch)

@@ -6,7 +6,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -202,9 +204,9 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
     return status->state != '\0';
 }
 
-bool proc_list_threads(pid_t pid, pid_list *threads)
+/* Takes `fd`. */
+static bool list_numbers(int fd, pid_list *ids)
 {
-    int fd = proc_open(pid, "task", O_RDONLY | O_DIRECTORY);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder) {
         if (fd >= 0)
@@ -212,12 +214,32 @@ bool proc_list_threads(pid_t pid, pid_list *threads)
         return false;
     }
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0)
-            VECTOR_PUSH(threads, tid);
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            VECTOR_PUSH(ids, id);
     }
     closedir(folder);
     return true;
+}
+
+bool proc_list_threads(pid_t pid, pid_list *threads)
+{
+    return list_numbers(proc_open(pid, "task", O_RDONLY | O_DIRECTORY), threads);
+}
+
+bool proc_shares_memory(pid_t a, pid_t b)
+{
+    return syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0) == 0;
+}
+
+void proc_list_sharers(pid_t tid, pid_list *processes)
+{
+    pid_list all = {0};
+    list_numbers(open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), &all);
+    VECTOR_EACH (pid, &all)
+        if (proc_shares_memory(tid, *pid))
+            VECTOR_PUSH(processes, *pid);
+    VECTOR_FREE(&all);
 }
 
 uint64_t proc_auxiliary_value(pid_t pid, size_t word_size, uint64_t type)

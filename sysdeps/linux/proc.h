@@ -61,6 +61,11 @@ typedef VECTOR(pid_t) pid_list;
 
 bool proc_list_threads(pid_t pid, pid_list *threads);
 
+bool proc_shares_memory(pid_t a, pid_t b);
+
+/* The processes that have the memory of thread `tid`, by vfork or CLONE_VM; its own too. */
+void proc_list_sharers(pid_t tid, pid_list *processes);
+
 /* The value of an AT_* entry of the auxiliary vector, or 0. */
 uint64_t proc_auxiliary_value(pid_t pid, size_t word_size, uint64_t type);
 

@@ -12,6 +12,7 @@ from support import boat, build, ledger
 from support.process import children, is_traced, read_text, unshare, wait_until
 
 IS_ROOT = os.geteuid() == 0
+CYCLES = int(os.environ.get("LTRACE_CYCLES", 15))
 NOBODY, DAEMON = 65534, 1
 AS_USER = ("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups") * IS_ROOT
 as_root = pytest.mark.skipif(not IS_ROOT, reason="needs root, to make files of another user")
@@ -158,6 +159,46 @@ def test_program_that_copies_its_code(ltrace, leave):
     run.send("\n")
     wait_until(lambda: not run.session(), "the end")
     assert run.stdout.endswith("done\n") and "runs a copy" in run.stderr
+
+
+@pytest.mark.parametrize("named, shown", [("0", ["2"]), ("1", ["1"]), ("01", ["1", "2"])])
+def test_attach_to_processes_that_share_memory(ltrace, named, shown):
+    process = ltrace.spawn(edges(), "share")
+    process.wait_for_output("ready")
+    pids = [process.pid, *children(process.pid)]
+    first, *others = (pids[int(index)] for index in named)
+    run = ltrace.attach(first, *ledger.IMPORTS, *(f"-p{pid}" for pid in others))
+    play_on(process)
+    assert run.wait() == 0 and [call.arguments for call in run.trace.calls] == shown
+
+
+def test_code_that_cannot_be_written_gets_one_message(ltrace):
+    process = ltrace.spawn(edges(), "seal")
+    process.wait_for_output("ready")
+    run = ltrace.attach(process.pid, "-Lx", "mark", log=False)
+    play_on(process)
+    run.wait()
+    (message,) = run.trace.messages
+    assert "cannot be written" in message
+
+
+@pytest.mark.parametrize("options", [("-S",), ()], ids=["syscalls", "calls"])
+def test_no_signal_is_lost_in_a_detach(ltrace, options):
+    process = ltrace.spawn(edges(), "signal")
+    process.wait_for_output("ready")
+    for _ in range(CYCLES):
+        ltrace.run(*options, "-emark", "--max-calls=20", "-p", process.pid)
+    play_on(process)
+
+
+def test_no_thread_is_left_stopped_for_the_keeper(ltrace):
+    for _ in range(CYCLES // 3):
+        options = "-f", "--syscalls=clock_nanosleep", "-emark", "--max-calls=100"
+        run = ltrace.start(*options, edges(), "signal", log=True)
+        assert run.wait() == 0
+        run.send("\n")
+        wait_until(lambda run=run: not run.session(), "the program and its keeper to end")
+        assert run.stdout == "ready\ndone\n"
 
 
 @pytest.mark.parametrize("start", ["launch", "attach"])

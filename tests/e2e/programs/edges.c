@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/epoll.h>
@@ -182,11 +183,84 @@ static void copying(NO_ARGUMENTS)
     CHECK(call_copy(copy, portable_two, 3) == 35);
 }
 
+static int share_memory(void *unused __attribute__((unused)))
+{
+    await_word();
+    call_mark(1);
+    return 0;
+}
+
+static void sharing(NO_ARGUMENTS)
+{
+    static char stack[1 << 16] __attribute__((aligned(16)));
+    await_success(clone(share_memory, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL));
+    call_mark(2);
+}
+
+/* Not even a tracer can write to a shared mapping of a file that is open for reading. */
+static void sealing(NO_ARGUMENTS)
+{
+    Dl_info library;
+    size_t size = (size_t)getpagesize();
+    char *page = dlsym(RTLD_NEXT, "mark");
+    CHECK(dladdr(page, &library));
+    page -= (size_t)page % size;
+    CHECK(mmap(page, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED,
+               open(library.dli_fname, O_RDONLY), page - (char *)library.dli_fbase) == page);
+    await_word();
+    call_mark(1);
+}
+
+static volatile sig_atomic_t received, stopping;
+
+static void receive_signal(int number __attribute__((unused)))
+{
+    __atomic_add_fetch(&received, 1, __ATOMIC_SEQ_CST);
+}
+
+static void *receive(void *busy)
+{
+    while (!stopping) {
+        if (busy)
+            call_mark(1);
+        CHECK(usleep(busy ? 1 : 1000) == 0 || errno == EINTR);
+    }
+    return NULL;
+}
+
+static void *send_signals(void *threads)
+{
+    for (int sent = 1; !stopping; sent++) {
+        CHECK(pthread_kill(((pthread_t *)threads)[sent % 4], SIGRTMIN) == 0);
+        for (long start = milliseconds(); received != sent && !stopping; usleep(20))
+            CHECK(milliseconds() - start < 10000);
+    }
+    return NULL;
+}
+
+/* Each signal must arrive, once, before the next is sent. */
+static void signalling(NO_ARGUMENTS)
+{
+    pthread_t threads[4];
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = receive_signal}, NULL);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = start_thread(receive, (long)i % 2);
+    pthread_t sender = start_thread(send_signals, (long)threads);
+    await_word();
+    for (int wanted = received + 20; received < wanted;)
+        usleep(1000);
+    stopping = 1;
+    join_thread(sender);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        join_thread(threads[i]);
+}
+
 int main(int argc __attribute__((unused)), char **argv)
 {
     static const struct scene scenes[] = {
         {"start", starting}, {"secretive", secretive}, {"load", loading}, {"deface", defacing},
-        {"trap", trapping},  {"wait", waiting},        {"copy", copying},
+        {"trap", trapping},  {"wait", waiting},        {"copy", copying}, {"share", sharing},
+        {"seal", sealing},   {"signal", signalling},
     };
     return play_scene(argv, scenes, COUNT_OF(scenes));
 }
