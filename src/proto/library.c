@@ -215,7 +215,7 @@ struct proto_match proto_library_function(struct proto_library *library,
     Dwarf *dwarf = query->debug_information(query->context, &address);
     struct function described = {
         dwarf ? debug_prototype(&library->debug, dwarf, query->name, address) : NULL,
-        "debug information"};
+        PROTO_SOURCE_DEBUG};
     return match_of(library, described.prototype ? &described : NULL);
 }
 

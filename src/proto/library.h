@@ -36,9 +36,11 @@ struct proto_query {
     void *context;
 };
 
+#define PROTO_SOURCE_DEBUG "debug information"
+
 struct proto_match {
     const struct prototype *prototype; /* never NULL; lives as long as the library */
-    const char *source;                /* "FILE:LINE", "built-in", "debug information", "unknown" */
+    const char *source;                /* "FILE:LINE", "built-in", PROTO_SOURCE_DEBUG, "unknown" */
     bool known;                        /* else it is four guessed arguments and a result */
 };
 

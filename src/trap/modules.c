@@ -93,6 +93,25 @@ void modules_see_leaps(struct trap_space *space)
     breakpoints_plant(&space->breakpoints);
 }
 
+/* Reading a library's debug information can take a quarter of a second, for which a thread of a
+ * running program must not wait at its first call. One lookup in it does the reading. */
+static void read_ahead(struct engine *engine, const struct selector *selector)
+{
+    const struct module *done = NULL;
+    for (size_t i = 0; engine->config->wants_values && i < selector->sites.count; i++) {
+        const struct site *site = &selector->sites.items[i];
+        bool is_entry = site->probe->kind == PROBE_ENTRY;
+        if (site->probe->prepared || site->kind == SITE_USDT || (is_entry && site->home == done))
+            continue;
+        const char *module;
+        struct proto_match match =
+            registry_prototype(engine->registry, site->probe, selector->space->abi, selector->space,
+                               site->home, &module);
+        if (is_entry && !strcmp(match.source, PROTO_SOURCE_DEBUG))
+            done = site->home;
+    }
+}
+
 /* Searches the modules from index `first` on. With `running`, their code has been in use. */
 static void search_modules(struct engine *engine, struct trap_space *space, size_t first,
                            bool running)
@@ -114,6 +133,9 @@ static void search_modules(struct engine *engine, struct trap_space *space, size
     select_resolved(&selector);
     for (size_t i = 0; new_exports && i < first; i++)
         select_imports(&selector, modules->items[i]);
+
+    if (running)
+        read_ahead(engine, &selector);
 
     for (size_t i = 0; i < selector.sites.count; i++) {
         const struct site *site = &selector.sites.items[i];
