@@ -10,7 +10,7 @@ from support import BUILD
 
 HERE = Path(__file__).parent
 OWN_FILES = [HERE / "units.py", HERE / "particulars.py"]
-SHARED = "attach binaries control_flow filters kernel lines loading messages prototypes values"
+SHARED = "attach binaries control_flow filters kernel lines loading prototypes saved values"
 
 # Patterns of test ids.
 LEFT_OUT = {
@@ -19,7 +19,7 @@ LEFT_OUT = {
     "too slow under emulation": r"a_thousand_busy|real_program\[(shell|perl|sqlite)",
 }
 QUICK = [
-    r"units.*(sysdeps|plan_test_calls|record_test_saved)",
+    r"units.*(test_analysis|test_displace|test_calls)",
     r"particulars",
     r"test_imports_are_seen.*\b(lazy|no-plt)\]",
     r"test_scene\[.*(longjmp|timer|tail-calls)-entries",
@@ -28,6 +28,7 @@ QUICK = [
     r"test_errno_flags.*gcc",
     r"test_detach_inside_a_call.*entries",
     r"test_backtrace_through_a_signal",
+    r"test_format_1_stays_readable",
 ]
 
 
@@ -54,3 +55,9 @@ def pytest_collection_modifyitems(config, items):
     kept = [it for it in items if wanted.search(it.nodeid) and not left_out.search(it.nodeid)]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
+
+
+def pytest_runtest_logreport(report):
+    """A whole run is long, and may be cut short, so a failure is shown at once."""
+    if report.failed:
+        print(f"\nFAILED {report.nodeid}\n{report.longreprtext}", flush=True)

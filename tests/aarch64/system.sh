@@ -7,7 +7,7 @@ guest_packages=(
     libc6-dev libstdc++-12-dev musl-dev libelf-dev libdw-dev libdebuginfod-dev libunwind-dev
     libiberty-dev libseccomp-dev libzstd-dev liblzma-dev zlib1g-dev libcmocka-dev libc6-dbg
     busybox-static bash dash coreutils grep sed util-linux mount perl-base libc-bin base-passwd
-    python3-pytest strace sqlite3
+    python3-pytest strace systemtap-sdt-dev
 )
 
 # The test programs are compiled by gcc and linked by bfd, as users' programs are. Installing these

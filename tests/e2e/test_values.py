@@ -19,6 +19,7 @@ HEADER = """
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <wchar.h>
 struct pair { int number; char letter; };
 struct mixed { double real; int number; };
@@ -32,9 +33,10 @@ static struct node chain[] = {{1, chain + 1}, {2, chain + 2}, {3, chain + 3}, {4
 static int primes[] = {2, 3, 5, 7, 11, 0}, *to_primes = primes;
 static char *at_page_end(const char *text, size_t size)
 {
-    char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    munmap(pages + 4096, 4096);
-    return memcpy(pages + 4096 - size, text, size);
+    size_t page = getpagesize();
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(pages + page, page);
+    return memcpy(pages + page - size, text, size);
 }
 """
 TYPEDEFS = "typedef node = struct;\ntypedef node = struct(int, node*);\n"

@@ -1,6 +1,8 @@
 #include "base/buffer.h"
 #include "base/vector.h"
 #include "elf/debug.h"
+#include "sysdeps/abi.h"
+#include "sysdeps/unwind.h"
 #include "target/unwind.h"
 #include "unit.h"
 
@@ -10,7 +12,6 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -98,15 +99,12 @@ static pid_t start_stopped(const char *program, const char *way)
 
 static struct unwind_registers registers_of(pid_t pid, uint16_t machine)
 {
-    struct user_regs_struct r;
-    assert_int_equal(ptrace(PTRACE_GETREGS, pid, 0, &r), 0);
-    if (machine == EM_386)
-        return (struct unwind_registers){
-            .pc = r.rip, .dwarf = {r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi}};
-    return (struct unwind_registers){.pc = r.rip,
-                                     .dwarf = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp,
-                                               r.rsp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14,
-                                               r.r15}};
+    const struct abi *abi = abi_of_elf(machine, unwind_machine_find(machine)->word_size);
+    struct registers registers;
+    assert_true(registers_get(pid, &registers));
+    struct unwind_registers start = {.pc = registers_pc(&registers)};
+    abi->dwarf_registers(&registers, start.dwarf);
+    return start;
 }
 
 static void assert_names(struct child *child, const address_t *addresses, size_t count,
@@ -170,8 +168,10 @@ static void check_all(const char *way, const char *glob)
 {
     check(INPUTS "walker", way, glob);
     check(INPUTS "walker-static", way, glob);
-    check(INPUTS "walker-32", way, glob);
-    check(INPUTS "walker-32-static", way, glob);
+    if (abi_of_elf(EM_386, 4)) {
+        check(INPUTS "walker-32", way, glob);
+        check(INPUTS "walker-32-static", way, glob);
+    }
     check(INPUTS "walker-debug-frame", way, glob);
     check(INPUTS "walker-pointers", way, glob);
 }

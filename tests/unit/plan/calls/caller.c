@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Shared with the spy. */
+/* Shared with the spy, which lays out the vector registers as x86's fxsave does. */
 uint64_t words[CAPTURE_WORDS], stack;
 _Alignas(16) uint8_t floating_state[512];
 void *spied;
@@ -151,6 +151,15 @@ static double halve(char *out, int size, double real, struct pair pair)
     return real / 2;
 }
 
+struct doubles {
+    double a, b, c, d;
+};
+
+static struct doubles crowded(struct doubles a, double b, struct doubles c, float d, struct longs e)
+{
+    return c;
+}
+
 static void call_with_scalars(void)
 {
     SPY(spill, "llong f(int, char, short, llong, int, int, int, double, long)",
@@ -188,6 +197,12 @@ static void call_with_structs(void)
     SPY(floats, "struct(float,float,float) f(int, int, int, int, int, struct(llong,llong), int)",
         "1, 2, 3, 4, 5, { 6, 7 }, 8", "= { 1.000000, 2.000000, 3.000000 }")
     (1, 2, 3, 4, 5, (struct longs){6, 7}, 8);
+    SPY(crowded,
+        "struct(array(double,4)) f(hide(struct(array(double,4))), double, struct(array(double,4)), "
+        "float, struct(llong,llong))",
+        "2.000000, { [ 3.000000, 4.000000, 5.000000, 6.000000 ] }, 7.000000, { 8, 9 }",
+        "= { [ 3.000000, 4.000000, 5.000000, 6.000000 ] }")
+    ((struct doubles){1, 1, 1, 1}, 2, (struct doubles){3, 4, 5, 6}, 7, (struct longs){8, 9});
     SPY(wrapped, "struct(ldouble) f(int)", "3", "= { 3.000000 }")(3);
     SPY(vectors, "@vectors", "1, [ 1, 2, 3, 4 ], { 5, 6 }, 7", "= [ 2, 4, 6, 8 ]")
     (1, (vector){1, 2, 3, 4}, (struct packed){5, 6}, 7);

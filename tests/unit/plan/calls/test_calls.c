@@ -1,7 +1,7 @@
 /* usage: test_calls ABI CALLER */
 #include "../call.h"
 #include "stop.h"
-#include "sysdeps/x86/convention.h"
+#include "sysdeps/abi.h"
 #include "unit.h"
 
 #include <sys/socket.h>
@@ -28,11 +28,13 @@ static void use_vectors(struct call *call)
 TEST(compiled_calls_show_their_values)
 {
     char **arguments = *state;
-    bool is_64 = !strcmp(arguments[1], model_x86_64.name);
+    const struct abi *const *abi = abi_all;
+    while (abi[1] && strcmp(arguments[1], (*abi)->model->name) != 0)
+        abi++;
     struct call call;
     call_init(&call);
-    call.model = is_64 ? &model_x86_64 : &model_i386;
-    call.convention = is_64 ? &convention_x86_64 : &convention_i386;
+    call.model = (*abi)->model;
+    call.convention = (*abi)->convention;
 
     int sockets[2], status, stops = 0;
     assert_int_equal(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets), 0);

@@ -1,0 +1,2 @@
+set(abis aarch64)
+set(machines -march=armv8-a)
