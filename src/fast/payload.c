@@ -2,6 +2,7 @@
 
 #include "agent/ltrace-hook.h"
 #include "base/map.h"
+#include "sysdeps/patch.h"
 #include "target/space.h"
 
 #include <errno.h>
@@ -42,7 +43,9 @@ static struct error *open_bytes(struct payload *payload, void *bytes, size_t siz
 struct error *payload_open_agent(struct payload *payload)
 {
     size_t size = (uintptr_t)agent_file_end - (uintptr_t)agent_file;
-    return open_bytes(payload, alloc_copy(agent_file, size), size, "agent", "the agent");
+    void *bytes = alloc_copy(agent_file, size);
+    patch_adapt_agent(bytes, size);
+    return open_bytes(payload, bytes, size, "agent", "the agent");
 }
 
 static struct error *read_hook(struct payload *payload, const char *path)

@@ -84,6 +84,7 @@ static uint64_t operate(struct evaluation *evaluation, const Dwarf_Op *op)
         return op->number;
     if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
         return register_value(evaluation, op->atom - DW_OP_breg0) + op->number;
+    uint64_t top;
     switch (op->atom) {
     case DW_OP_bregx:
         return register_value(evaluation, op->number) + op->number2;
@@ -94,6 +95,9 @@ static uint64_t operate(struct evaluation *evaluation, const Dwarf_Op *op)
         return evaluation->cfa;
     case DW_OP_plus_uconst:
         return pop(evaluation) + op->number;
+    case DW_OP_dup:
+        push(evaluation, top = pop(evaluation));
+        return top;
     case DW_OP_deref:
         return load(evaluation, pop(evaluation));
     case DW_OP_stack_value:

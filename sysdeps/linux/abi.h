@@ -101,6 +101,7 @@ struct abi {
     /* The kernel steps back to a system call that is to restart before it stops the thread for a
      * signal, and not after. */
     bool restarts_early;
+    bool syscall_clobbers_vectors;
 
     /* Calls. "At entry" is before the callee's first instruction. */
 

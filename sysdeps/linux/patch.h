@@ -73,6 +73,9 @@ bool patch_fears_jump_table(const struct code *function);
 /* A saved return address, without any signature. */
 address_t patch_code_address(uint64_t saved);
 
+/* Fills into the agent's file what depends on the running kernel. */
+void patch_adapt_agent(void *file, size_t size);
+
 /* At entry to a function. */
 bool patch_set_return_address(pid_t tid, struct registers *registers, address_t address);
 
@@ -86,6 +89,9 @@ extern const char patch_vdso_clock_name[];
 
 /* The floating-point and vector registers, and whatever else a call may change. */
 struct saved_state;
+
+/* The NT_* that holds them all, on a processor that has it. */
+extern const long patch_widest_register_set;
 
 struct saved_state *patch_save_state(pid_t tid);
 

@@ -1,5 +1,6 @@
 #include "sysdeps/ptrace.h"
 
+#include "sysdeps/patch.h"
 #include "sysdeps/proc.h"
 #include "sysdeps/syscalls.h"
 
@@ -250,7 +251,12 @@ bool ptrace_run_syscall(struct stop_queue *queue, pid_t tid, struct remote_sysca
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
+    struct saved_state *state = call->abi->syscall_clobbers_vectors ? patch_save_state(tid) : NULL;
     bool survived = run_syscall(queue, tid, call);
+    if (state && survived)
+        patch_restore_state(tid, state);
+    else
+        free(state);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return survived;
 }

@@ -99,6 +99,7 @@ static const struct abi abi_aarch64 = {
     .syscall = {0x01, 0x00, 0x00, 0xd4},
     .syscall_size = A64_SIZE,
     .restarts_early = true,
+    .syscall_clobbers_vectors = true, /* the scalable ones */
     .arguments = arguments,
     .results = results,
     .frame_at_entry = frame_at_entry,

@@ -9,13 +9,34 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 enum { NUMBER = 8, NO_SYSCALL = -1, SIGNAL_FRAME_REACH = 16 * 1024, SMALLEST_PAGE = 4096 };
 
-static bool follows_syscall(pid_t tid, address_t pc)
+enum { ERESTARTSYS = 512 };
+
+static bool is_syscall_at(pid_t tid, address_t address)
 {
-    return (uint32_t)ptrace(PTRACE_PEEKTEXT, tid, pc - A64_SIZE, NULL) == A64_SVC;
+    return (uint32_t)ptrace(PTRACE_PEEKTEXT, tid, address, NULL) == A64_SVC;
+}
+
+/* A thread that is to restart one of these looks like one that is about to make it for the first
+ * time, and nothing depends on the difference. */
+static bool is_for_waiting(uint64_t number)
+{
+    static const uint16_t numbers[] = {
+        SYS_read,          SYS_readv,           SYS_ppoll,      SYS_pselect6,
+        SYS_epoll_pwait,   SYS_futex,           SYS_nanosleep,  SYS_clock_nanosleep,
+        SYS_wait4,         SYS_waitid,          SYS_accept,     SYS_accept4,
+        SYS_recvfrom,      SYS_recvmsg,         SYS_recvmmsg,   SYS_msgrcv,
+        SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_semtimedop, SYS_mq_timedreceive,
+        SYS_io_getevents,  SYS_io_uring_enter,  SYS_flock,      SYS_restart_syscall,
+    };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (numbers[i] == number)
+            return true;
+    return false;
 }
 
 /* A thread that has just come back from a handler looks as it did when the call failed, but the
@@ -47,7 +68,7 @@ static bool recover_first_argument(pid_t tid, int number, uint64_t *argument)
 }
 
 /* Before it stops a thread for a signal, the kernel forgets the call, and steps back to one that is
- * to restart. Of those, only a call that has failed with EINTR is found again. */
+ * to restart. A wait, and a call that has failed with EINTR, are found again. */
 void a64_syscall_get(pid_t tid, const struct registers *registers, struct syscall_registers *call)
 {
     const a64_registers *r = a64_view(registers);
@@ -55,10 +76,16 @@ void a64_syscall_get(pid_t tid, const struct registers *registers, struct syscal
     a64_get_set(tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
     *call = (struct syscall_registers){.number = number, .result = (int64_t)r->regs[0]};
     memcpy(call->arguments, r->regs, sizeof call->arguments);
-    if (number == NO_SYSCALL && call->result == -EINTR && follows_syscall(tid, r->pc) &&
-        !has_left_handler(tid, r) &&
-        recover_first_argument(tid, (int)r->regs[NUMBER], &call->arguments[0]))
+    if (number != NO_SYSCALL)
+        return;
+    if (is_for_waiting(r->regs[NUMBER]) && is_syscall_at(tid, r->pc)) {
+        call->number = (long)r->regs[NUMBER];
+        call->result = -ERESTARTSYS;
+    } else if (call->result == -EINTR && is_syscall_at(tid, r->pc - A64_SIZE) &&
+               !has_left_handler(tid, r) &&
+               recover_first_argument(tid, (int)r->regs[NUMBER], &call->arguments[0])) {
         call->number = (int)r->regs[NUMBER];
+    }
 }
 
 void a64_syscall_set_result(struct registers *registers, int64_t result)

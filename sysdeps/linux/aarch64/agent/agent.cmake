@@ -1,0 +1,1 @@
+set(AGENT_FLAGS -mgeneral-regs-only -mbranch-protection=none -mno-outline-atomics)

@@ -1,0 +1,74 @@
+/* What the agent needs of AArch64. trampolines.S defines what is not here. */
+#pragma once
+
+#include "capture/capture.h"
+
+enum { MACHINE_ARGUMENT_WORDS = 8 };
+
+/* What a trampoline saves on the stack. `registers.stack` is the stack pointer after the return. */
+struct agent_frame {
+    struct capture_registers registers;
+    uint64_t temporaries[8];                 /* x9 to x15, and x18 */
+    address_t destination;                   /* where the trampoline goes on */
+    address_t frame_pointer, return_address; /* at entry */
+};
+
+_Static_assert(offsetof(struct capture_registers, stack) == 96 &&
+                   offsetof(struct capture_registers, vectors) == 104 &&
+                   offsetof(struct agent_frame, temporaries) == 264 &&
+                   sizeof(struct agent_frame) == 352,
+               "the trampolines know the layout");
+
+#define MACHINE_HIDDEN __attribute__((visibility("hidden")))
+
+extern MACHINE_HIDDEN const uint8_t machine_stubs[];
+
+/* A destination that returns to the caller at once. */
+extern MACHINE_HIDDEN const uint8_t machine_return[];
+
+/* These two survive a fault, and then give false and 0. */
+MACHINE_HIDDEN bool machine_copy(void *to, address_t from, size_t size);
+MACHINE_HIDDEN uint64_t machine_load(address_t from);
+
+MACHINE_HIDDEN void machine_save_vectors(struct capture_registers *registers, bool with_extended);
+MACHINE_HIDDEN void machine_set_real_result(const void *value);
+
+/* Calls ordinary code, and keeps all floating-point and vector registers. */
+struct ltrace_call;
+MACHINE_HIDDEN void machine_call_out(void (*function)(struct ltrace_call *),
+                                     struct ltrace_call *call);
+
+/* Keeps them too, which the kernel does not do for scalable vectors. */
+MACHINE_HIDDEN int64_t machine_syscall(int64_t number, uint64_t a, uint64_t b, uint64_t c,
+                                       uint64_t d);
+
+/* At a return, and at an entry whose destination is machine_return. */
+static inline void machine_set_result(struct agent_frame *frame, uint64_t result)
+{
+    frame->registers.words[0] = result;
+}
+
+/* A saved return address, without any signature. */
+static inline address_t machine_code_address(uint64_t saved)
+{
+    __asm__("mov x30, %0\n\thint #7 /* xpaclri */\n\tmov %0, x30" : "+r"(saved) : : "x30");
+    return saved;
+}
+
+static inline uint64_t machine_counter(void)
+{
+    uint64_t count;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
+    return count;
+}
+
+/* Keeps machine_counter() from running ahead of the instructions before it. */
+static inline void machine_counter_fence(void)
+{
+    __asm__ volatile("dsb ishld\n\tisb" ::: "memory");
+}
+
+static inline void machine_relax(void)
+{
+    __asm__ volatile("yield" ::: "memory");
+}

@@ -1,0 +1,295 @@
+/* Between the program and the agent's C code. A linker may clobber x16 and x17 in any call. All
+ * other general registers are kept, since a compiler knows which ones a static function leaves
+ * alone. */
+#include "stub_mask.h"
+
+/* struct agent_frame */
+#define STACK 96
+#define VECTORS 104
+#define TEMPORARIES 264
+#define DESTINATION 328
+#define FRAME_RECORD 336
+#define FRAME_SIZE 352
+
+/* struct agent_thread */
+#define BUSY 0
+#define OWES_STOP 1
+
+/* struct agent_stub */
+#define ORIGIN 8
+#define RETURN_TO 16
+
+#define STUBS 32768
+#define STUB_SIZE 32
+#define STUB_LINK 24 /* the word in a stub that leads to its `origin` */
+
+    .arch armv8-a+simd+sve
+
+/* The tracer finds it by name. As data, it is no function that could be traced. */
+.macro export name
+    .globl \name
+    .type \name, %object
+\name:
+.endm
+
+.macro function name
+    .globl \name
+    .hidden \name
+    .p2align 4
+\name:
+.endm
+
+.macro may_fault start, end, resume
+    .pushsection .rodata.fixups, "a"
+0:  .long \start - 0b, \end - 0b, \resume - 0b
+    .popsection
+.endm
+
+    .section .rodata.fixups, "a"
+    .p2align 2
+export ltrace_agent_fixups
+
+    .text
+
+/* `pair` is stp or ldp, and `one` str or ldr. */
+.macro transfer pair, one
+    \pair x0, x1, [sp]
+    \pair x2, x3, [sp, #16]
+    \pair x4, x5, [sp, #32]
+    \pair x6, x7, [sp, #48]
+    \one x8, [sp, #64]
+    \pair x9, x10, [sp, #TEMPORARIES]
+    \pair x11, x12, [sp, #TEMPORARIES + 16]
+    \pair x13, x14, [sp, #TEMPORARIES + 32]
+    \pair x15, x18, [sp, #TEMPORARIES + 48]
+.endm
+
+/* Calls name(frame, argument, thread pointer), and leaves the frame's destination in x16. */
+.macro run_agent name, argument
+    mov x16, sp
+    sub sp, sp, #FRAME_SIZE
+    .cfi_def_cfa_offset FRAME_SIZE
+    stp x29, x30, [sp, #FRAME_RECORD]
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    add x29, sp, #FRAME_RECORD
+    str x16, [sp, #STACK]
+    transfer stp, str
+    mov x0, sp
+    mov x1, \argument
+    mrs x2, tpidr_el0
+    bl \name
+    cbz x0, 1f
+    stlrb wzr, [x0, #BUSY]
+    ldrb w0, [x0, #OWES_STOP]
+    cbz w0, 1f
+    bl stop
+1:  transfer ldp, ldr
+    ldr x16, [sp, #DESTINATION]
+    ldp x29, x30, [sp, #FRAME_RECORD]
+    .cfi_restore x29
+    .cfi_restore x30
+    add sp, sp, #FRAME_SIZE
+    .cfi_def_cfa_offset 0
+.endm
+
+/* A thunk jumps here with its site in x17. */
+    .p2align 4
+export ltrace_agent_enter
+    .cfi_startproc
+    run_agent agent_enter, x17
+    adr x17, machine_stubs
+    cmp x16, x17
+    b.lo 2f
+    adrp x17, stubs_end
+    add x17, x17, :lo12:stubs_end
+    cmp x16, x17
+    b.hs 2f
+    mov x17, x30
+    .cfi_register x30, x17
+    mov x30, x16
+2:  br x16
+    .cfi_endproc
+
+/* To an unwinder, the stub has called this. */
+    .p2align 4
+leave_trampoline:
+    .cfi_startproc
+    run_agent agent_leave, x30
+    and x16, x30, #-STUB_SIZE
+    ldr x17, [x16, #STUB_LINK]!
+    add x16, x16, x17
+    ldr x30, [x16, #RETURN_TO - ORIGIN]
+    ret
+    .cfi_endproc
+
+/* The tracer has a breakpoint here. */
+stop:
+export ltrace_agent_stop
+    .cfi_startproc
+    nop
+    .globl machine_return
+    .hidden machine_return
+machine_return:
+    ret
+    .cfi_endproc
+
+function machine_load
+    .cfi_startproc
+    mov x1, x0
+    mov x0, #0
+1:  ldr x0, [x1]
+2:  ret
+    may_fault 1b, 2b, 2b
+    .cfi_endproc
+
+function machine_copy
+    .cfi_startproc
+1:  cmp x2, #8
+    b.lo 2f
+    ldr x3, [x1], #8
+    str x3, [x0], #8
+    sub x2, x2, #8
+    b 1b
+2:  cbz x2, 3f
+    ldrb w3, [x1], #1
+    strb w3, [x0], #1
+    sub x2, x2, #1
+    b 2b
+3:  mov w0, #1
+    ret
+4:  mov w0, #0
+    ret
+    may_fault 1b, 3b, 4b
+    .cfi_endproc
+
+function machine_save_vectors
+    .cfi_startproc
+    add x0, x0, #VECTORS
+    st1 {v0.16b-v3.16b}, [x0], #64
+    st1 {v4.16b-v7.16b}, [x0]
+    ret
+    .cfi_endproc
+
+function machine_set_real_result
+    .cfi_startproc
+    ldr d0, [x0]
+    ret
+    .cfi_endproc
+
+function machine_syscall
+    .cfi_startproc
+    mov x8, x0
+    adr x0, 1f
+    b machine_call_out
+1:  mov x1, x2
+    mov x2, x3
+    mov x3, x4
+    svc #0
+    ret
+    .cfi_endproc
+
+/* `one` is str or ldr. The predicates take as much room as two vectors. */
+.macro transfer_vectors one
+    cmp w19, #1
+    b.eq 8f
+.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    \one z\n, [sp, #2 + \n, mul vl]
+.endr
+.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+    \one p\n, [sp, #\n, mul vl]
+.endr
+    b 9f
+8:
+.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    \one q\n, [sp, #16 * \n]
+.endr
+9:
+.endm
+
+/* x2 to x8 reach the function as they are, and its result is returned. The kernel answers for the
+ * register that says whether there are scalable vectors. */
+function machine_call_out
+    .cfi_startproc
+    stp x29, x30, [sp, #-48]!
+    .cfi_def_cfa_offset 48
+    .cfi_offset x29, -48
+    .cfi_offset x30, -40
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    str x19, [sp, #16]
+    .cfi_offset x19, -32
+    mrs x9, fpsr
+    mrs x10, fpcr
+    stp x9, x10, [sp, #32]
+    adrp x9, has_sve
+    ldr w19, [x9, :lo12:has_sve]
+    cbnz w19, 1f
+    mrs x19, id_aa64pfr0_el1
+    ubfx x19, x19, #32, #4
+    add w19, w19, #1
+    str w19, [x9, :lo12:has_sve]
+1:  sub sp, sp, #512
+    cmp w19, #1
+    b.eq 2f
+    addvl sp, x29, #-32
+    addvl sp, sp, #-2
+2:  transfer_vectors str
+    mov x16, x0
+    mov x0, x1
+    blr x16
+    transfer_vectors ldr
+    mov sp, x29
+    ldp x9, x10, [sp, #32]
+    msr fpsr, x9
+    msr fpcr, x10
+    ldr x19, [sp, #16]
+    ldp x29, x30, [sp], #48
+    .cfi_def_cfa sp, 0
+    .cfi_restore x19
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+    .cfi_endproc
+
+/* A stub makes the call itself, so that the function returns to it. The link register points into
+ * the stub at each of its instructions, so one unwind rule serves all of them:
+ *   CFA = sp + 8. libgcc tells frames apart by their CFA, so it must differ from the callee's.
+ *   sp = CFA - 8
+ *   The return address is the `origin` that the stub's last word leads to. That passes over outer
+ *   stubs, which would have the same CFA. The callee may have signed the link register. */
+    .p2align 5
+export ltrace_agent_stubs
+    .globl machine_stubs
+    .hidden machine_stubs
+machine_stubs:
+    .cfi_startproc
+    .cfi_def_cfa_offset 8
+    /* val_expression sp: lit8; minus */
+    .cfi_escape 0x16, 31, 2, 0x38, 0x1c
+    /* expression x30: breg30 0; const8u MASK; and; plus_uconst STUB_LINK; dup; deref; plus */
+    .cfi_escape 0x10, 30, 17, 0x8e, 0, 0x0e, STUB_MASK_PLACEHOLDER
+    .cfi_escape 0x1a, 0x23, STUB_LINK, 0x12, 0x06, 0x22
+    .set state, 0
+.rept STUBS
+    adrp x16, agent_tables + state
+    ldr x16, [x16, :lo12:agent_tables + state]
+    blr x16
+    adr x30, . + 4
+    b leave_trampoline
+    udf #0
+    .quad agent_tables + state + ORIGIN - .
+    .set state, state + 32
+.endr
+stubs_end:
+    .cfi_endproc
+
+    .section .rodata.fixups, "a"
+    .long 0, 0, 0
+
+    .bss
+    .p2align 2
+has_sve: /* 0 until known, then 1 for no and more for yes */
+    .long 0
+
+    .section .note.GNU-stack, "", %progbits
