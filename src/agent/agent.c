@@ -3,14 +3,18 @@
 
 #include <time.h>
 
-struct agent_state agent_state;
+static _Alignas(AGENT_STATE_ROOM) union {
+    struct agent_state state;
+    uint8_t pages[AGENT_STATE_ROOM];
+} state_pages;
+extern struct agent_state agent_state __attribute__((alias("state_pages")));
 struct agent_tables agent_tables;
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* For the tracer, which finds things by name. */
 #define EXPORT(name) __attribute__((visibility("default"), alias(name), used))
-extern struct agent_state ltrace_agent_state EXPORT("agent_state");
+extern struct agent_state ltrace_agent_state EXPORT("state_pages");
 extern struct agent_tables ltrace_agent_tables EXPORT("agent_tables");
 
 static __attribute__((noinline)) uint64_t time_slowly(void)
@@ -315,14 +319,14 @@ struct agent_thread *agent_leave(struct agent_frame *frame, address_t in_stub,
     const struct agent_stub *stub = agent_stub_at(in_stub);
     if (UNLIKELY(!AGENT_LOAD(agent_state.active) || stub->epoch < agent_state.first_epoch))
         return NULL;
-    if (agent_state.exact_order)
-        machine_counter_fence();
-    uint64_t now = agent_time();
     struct agent_thread *thread = find_thread(thread_pointer);
     if (UNLIKELY(!thread || thread->busy))
         return NULL;
 
-    set_busy(thread);
+    set_busy(thread); /* before the clock, which may be a traced function of the vDSO */
+    if (agent_state.exact_order)
+        machine_counter_fence();
+    uint64_t now = agent_time();
     const struct agent_site *site = (const void *)(stub->target - stub->site_distance);
     struct event event;
     event_init(&event, frame, site, stub, thread, thread_pointer);

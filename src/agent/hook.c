@@ -23,7 +23,7 @@ bool agent_run_hook(const struct event *event, enum capture_phase phase, struct 
         open->hook_data = 0;
     }
 
-    memset(call, 0, offsetof(struct ltrace_call, label) + 1);
+    *call = (struct ltrace_call){0};
     call->function = (const char *)event->site->name;
     call->caller = (const void *)event->stub->origin;
     call->error = error_before;

@@ -15,7 +15,8 @@ enum {
     AGENT_PROBES = 32, /* how many places a search of one of these tables tries */
     AGENT_DEEPEST_CHAIN = 7,
     AGENT_VARIABLES = 16,
-    AGENT_RING_OFFSET = 4096, /* in a thread's block */
+    AGENT_RING_OFFSET = 4096,   /* in a thread's block */
+    AGENT_STATE_ROOM = 1 << 16, /* the largest page */
 };
 
 /* A ring holds records, aligned; where one does not fit before the end, this size says so. */
@@ -95,6 +96,7 @@ enum agent_clock {
     AGENT_CLOCK_NONE, /* the process may use neither; the tracer stamps records as it sees them */
 };
 
+/* It has pages of its own, which a fork wipes: a child has no rings, and may never be heard of. */
 struct agent_state {
     uint32_t active;
     uint32_t confined; /* a seccomp filter may punish any system call */
@@ -125,6 +127,7 @@ struct agent_tables {
     struct agent_stub stubs[AGENT_STUBS];
     struct agent_binding bindings[AGENT_BINDINGS];
     struct agent_rule rules[AGENT_RULES];
+    struct agent_state last_state; /* as the tracer wrote it, for the next one */
 };
 
 /* Instructions that may fault, and where to go on if they do; as distances from this entry. */

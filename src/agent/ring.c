@@ -20,6 +20,7 @@ static bool await_room(struct agent_thread *thread, size_t size)
             return false;
         if (agent_tracer_is_gone()) {
             __atomic_store_n(&agent_state.active, 0, __ATOMIC_RELEASE);
+            thread->owes_stop = 0;
             return false;
         }
         if (AGENT_LOAD(agent_state.confined))

@@ -1,6 +1,6 @@
 #include "fast/candidates.h"
 
-enum { CODE_WINDOW = PATCH_MAX + INSTRUCTION_MAX };
+enum { CODE_WINDOW = PATCH_MAX + INSTRUCTION_MAX, LONGEST_GAP = 512, GAP_STEP = 8 };
 
 /* A stub changes a function's return address. Leading underscores do not count. */
 static bool minds_its_caller(const char *name)
@@ -85,6 +85,8 @@ static enum fallback judge(struct fast_space *space, struct candidate *candidate
     const struct breakpoint *breakpoint = candidate->breakpoint;
     const struct module *module = candidate->module;
     address_t address = breakpoint->address;
+    if ((uintptr_t)map_get(&space->fallbacks, address) == FALLBACK_FAULTED)
+        return FALLBACK_FAULTED;
     VECTOR_EACH (site, &breakpoint->sites)
         if (judge_site(site))
             return judge_site(site);
@@ -142,14 +144,29 @@ struct intrusion_search {
     const candidate_list *candidates;
 };
 
+/* The C library's start-up files have a few functions without an unwind table, which can be decoded
+ * from the end of the one before. Other code without a table may hold anything. */
+static bool may_be_instruction(const struct module *module, const struct abi *abi,
+                               address_t address)
+{
+    struct elf_range range;
+    if (unwind_range(module, address, &range))
+        return module_has_instruction(module, abi, address);
+    for (address_t at = address; address - at < LONGEST_GAP; at -= GAP_STEP) {
+        if (unwind_range(module, at, &range)) {
+            struct code code = module_code(module, range.end, LONGEST_GAP + INSTRUCTION_MAX);
+            return range.end + code.size <= address || abi->is_boundary(abi, &code, address);
+        }
+    }
+    return true;
+}
+
 static void found_branch(struct branch_search *search, address_t from, address_t to)
 {
     const struct intrusion_search *self = CONTAINER_OF(search, struct intrusion_search, search);
     struct candidate *candidate = candidates_find(self->candidates, to);
-    struct elf_range range;
     if (candidate && (from < candidate->function.start || from >= candidate->function.end) &&
-        (!unwind_range(self->module, from, &range) ||
-         module_has_instruction(self->module, self->abi, from)))
+        may_be_instruction(self->module, self->abi, from))
         candidate->fallback = FALLBACK_JUMPED_INTO;
 }
 

@@ -5,6 +5,7 @@
 #include "fast/patches.h"
 #include "fast/release.h"
 #include "fast/shared.h"
+#include "fast/signals.h"
 #include "fast/stubs.h"
 #include "fast/threads.h"
 #include "trap/bypass.h"
@@ -137,7 +138,7 @@ static void scrub(struct accelerator *self, struct trap_space *trap, struct remo
     const struct fast_space *space = trap->fast;
     if (!space || !space->agent.state)
         return;
-    remote_memory_write(copy, space->agent.state + offsetof(struct agent_state, active),
+    remote_memory_write(copy, fast_last_state(space) + offsetof(struct agent_state, active),
                         &(uint32_t){0}, sizeof space->state.active);
     patches_scrub(space, copy);
 }
@@ -197,7 +198,13 @@ static void on_idle(struct accelerator *self, struct task *task)
 static bool on_signal(struct accelerator *self, struct task *task, int signal)
 {
     (void)self;
-    return is_ready(task) && threads_intercept(task, signal);
+    return is_ready(task) && fast_intercept_signal(task, signal);
+}
+
+static bool is_busy(struct accelerator *self, const struct task *task)
+{
+    (void)self;
+    return threads_is_busy(task);
 }
 
 /* Breakpoints. */
@@ -338,6 +345,7 @@ struct error *fast_new(struct engine *engine, struct fast **out)
         .idle = on_idle,
         .signal = on_signal,
         .hit = on_hit,
+        .is_busy = is_busy,
         .true_site = true_site,
         .release = on_release,
     };

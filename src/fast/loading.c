@@ -131,6 +131,8 @@ static void call_dlopen(struct loading *loading, int64_t fd)
         strcpy(loading->message, "it has crashed"); // NOLINT(*.strcpy): it fits
     else if (!handle)
         read_dlerror(loading, buffer_text(&path));
+    if (strstr(loading->message, "cannot open") == loading->message)
+        strcpy(loading->message, "/proc is not mounted in its root"); // NOLINT(*.strcpy): it fits
     buffer_free(&path);
 }
 
@@ -244,7 +246,17 @@ static void activate(struct task *task, const struct module *agent, const struct
     };
 
     struct agent_state old = {0};
-    remote_memory_peek(fast_memory(space), space->agent.state, &old, sizeof old);
+    remote_memory_peek(fast_memory(space), fast_last_state(space), &old, sizeof old);
+    if (old.active) { /* its patches lead to breakpoints that we do not know */
+        remote_memory_write(fast_memory(space), space->agent.state, &(uint32_t){0},
+                            sizeof old.active);
+        space->agent = (struct agent_addresses){0};
+        refuse(space, "it has the patches of a tracer that was killed", "");
+        return;
+    }
+    remote_syscall(fast->engine, task, "madvise",
+                   (uint64_t[SYSCALL_ARGUMENTS]){space->agent.state, (uint64_t)getpagesize(),
+                                                 MADV_WIPEONFORK});
     if (old.released_cleanly)
         shared_memory_unmap_old(fast->engine, task);
     space->state = (struct agent_state){
@@ -369,10 +381,15 @@ void loading_attempt(struct task *task)
         refuse(space, "it is confined by seccomp", "");
         return;
     }
-    if (needs_dlopen)
-        hold_space(engine, space->trap);
+    hold_space(engine, space->trap); /* no thread may see the descriptors that we use */
     if (!needs_dlopen || !safe_point_loader_in_use(engine, space->trap, library))
         load_all(task, dlopen_address, library);
+
+    /* As with any other bad option, the command is not run. */
+    if (engine->failure && at_start && task->process->is_command) {
+        task->process->silent = true;
+        kill(task->process->pid, SIGKILL);
+    }
 }
 
 uint64_t loading_kick(struct fast_space *space)
@@ -393,7 +410,7 @@ uint64_t loading_kick(struct fast_space *space)
         struct task *task = entry->value;
         if (task_space(task) == space->trap && index++ == space->kicks % count &&
             !task->was_stopped)
-            ptrace_interrupt(task->tid);
+            task->owes_pause = ptrace_interrupt(task->tid);
     }
     uint64_t pause_ns = MIN(++space->kicks * 20 * NS_PER_US, slowest_kick_ns);
     space->next_kick_ns = now + pause_ns;

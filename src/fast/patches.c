@@ -13,6 +13,10 @@ struct patch {
     size_t size;
     uint8_t original[PATCH_MAX], current[PATCH_MAX];
     site_list sites;
+
+    /* The thunk that holds the original code. */
+    address_t thunk_address;
+    struct thunk_moves moves;
 };
 
 /* The thunk's breakpoint is at the entry of the call, whatever kind of site has led there. */
@@ -188,6 +192,8 @@ static void install(struct fast_space *space, const struct candidate *candidate)
         patch = NEW(struct patch);
         patch->size = candidate->extent.size;
         memcpy(patch->original, candidate->before, patch->size);
+        patch->thunk_address = candidate->thunk_address;
+        patch->moves = candidate->moves;
         map_put(&space->patches, breakpoint->address, patch);
     }
     memcpy(patch->current, candidate->after, candidate->extent.size);
@@ -253,6 +259,38 @@ void patches_restore(struct fast_space *space)
         if (is_in_place(patch, entry->key, &space->trap->breakpoints.clean))
             write_code(space, entry->key, patch->original, patch->size);
     }
+}
+
+/* Threads that are in its thunks carry on there. */
+static void withdraw(struct fast_space *space, address_t address, const struct patch *patch)
+{
+    struct breakpoints *table = &space->trap->breakpoints;
+    if (!is_in_place(patch, address, &table->clean))
+        return;
+    hold_space(space->fast->engine, space->trap);
+    stop_queue_collect(&space->fast->engine->stops, SIZE_MAX);
+    announce_children(space->fast->engine, space->trap);
+    write_code(space, address, patch->original, patch->size);
+    struct breakpoint *breakpoint = breakpoint_want(table, address);
+    VECTOR_EACH (site, &patch->sites)
+        breakpoint_add_site(breakpoint, site);
+    breakpoints_plant(table);
+    map_put(&space->fallbacks, address, (void *)(uintptr_t)FALLBACK_FAULTED);
+}
+
+address_t patches_withdraw(struct task *task, address_t pc)
+{
+    struct fast_space *space = task_fast_space(task);
+    MAP_EACH (entry, &space->patches) {
+        const struct patch *patch = entry->value;
+        for (size_t i = 0; i < patch->moves.count; i++) {
+            if (patch->thunk_address + patch->moves.items[i].to == pc && space->state.active) {
+                withdraw(space, entry->key, patch);
+                return entry->key + patch->moves.items[i].from;
+            }
+        }
+    }
+    return 0;
 }
 
 void patches_scrub(const struct fast_space *space, struct remote_memory *copy)

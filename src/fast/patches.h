@@ -10,6 +10,10 @@ void patches_apply(struct task *task);
 /* Is the site patched already, or inside a patch, where no breakpoint may go? */
 bool patches_cover(struct fast_space *space, const struct site *site);
 
+/* If `pc` is an instruction that a patch has moved, puts a breakpoint in that patch's place, and
+ * returns the instruction's own address; else 0. */
+address_t patches_withdraw(struct task *task, address_t pc);
+
 /* No thread may be running. Does not allocate. */
 void patches_restore(struct fast_space *space);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "fast/patches.h"
 #include "fast/shared.h"
+#include "fast/signals.h"
 #include "fast/threads.h"
 #include "trap/hold.h"
 
@@ -79,7 +80,7 @@ static void release_space(struct fast_space *space, bool crashed)
     fast_write_state(space);
     patches_restore(space);
 
-    space->state.released_cleanly = !crashed && run_out(space);
+    space->state.released_cleanly = !crashed && run_out(space) && !space->was_interrupted;
     fast_write_state(space);
     if (space->state.released_cleanly)
         scratch_unlock_all(&trap->scratch, &trap->base);
@@ -89,7 +90,7 @@ static void release_space(struct fast_space *space, bool crashed)
         struct task *task = entry->value;
         if (task_space(task) != trap)
             continue;
-        threads_resend_signal(task);
+        fast_resend_held_signal(task);
         if (!crashed)
             threads_end(task);
     }

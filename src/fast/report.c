@@ -16,6 +16,8 @@ static const char *const reasons[FALLBACK_COUNT] = {
     [FALLBACK_NO_MEMORY] = "past the room for thunks or stubs",
     [FALLBACK_GENERATED] = "called from generated code",
     [FALLBACK_UNWIND] = "with a stack that only libunwind can walk",
+    [FALLBACK_FAULTED] = "after a fault in the first bytes",
+    [FALLBACK_NO_RING] = "on a thread that could not be given a ring",
 };
 
 void fast_report(const struct fast *fast)

@@ -142,12 +142,12 @@ address_t shared_memory_tracer_word(const struct shared_memory *memory)
 }
 
 /* mremap with no old size maps the same file again from a page that is mapped, so the tracee needs
- * no descriptor. */
+ * no descriptor. It doubles, since among many busy threads each such call takes long. */
 static bool grow(struct shared_memory *memory, struct engine *engine, struct task *task,
                  size_t wanted)
 {
     const struct chunk *last = &memory->chunks.items[memory->chunks.count - 1];
-    size_t size = MAX(wanted, CHUNK_SIZE) + memory->page;
+    size_t size = MAX(wanted, memory->size) + memory->page;
     if (ftruncate(memory->fd, (off_t)(memory->size + size - memory->page)) != 0)
         return false;
     const uint64_t arguments[SYSCALL_ARGUMENTS] = {last->remote + last->size - memory->page, 0,

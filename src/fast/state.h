@@ -23,6 +23,8 @@ enum fallback {
     FALLBACK_NO_MEMORY,
     FALLBACK_GENERATED,
     FALLBACK_UNWIND,
+    FALLBACK_FAULTED,
+    FALLBACK_NO_RING,
     FALLBACK_COUNT
 };
 
@@ -75,7 +77,8 @@ struct fast_space {
     struct agent_state state; /* as last written */
     unsigned version;         /* of the modules, when the state was last made to fit them */
     struct shared_memory *shared;
-    bool needs_memory; /* forked, and yet to run */
+    bool was_interrupted; /* a signal handler may yet return into the agent */
+    bool needs_memory;    /* forked, and yet to run */
     address_t prctl;
 
     VECTOR(struct waiting_place) waiting; /* breakpoints with sites to take over */
@@ -113,8 +116,15 @@ static inline struct remote_memory *fast_memory(const struct fast_space *space)
     return &space->trap->base.memory;
 }
 
+static inline address_t fast_last_state(const struct fast_space *space)
+{
+    return space->agent.tables + offsetof(struct agent_tables, last_state);
+}
+
 static inline void fast_write_state(struct fast_space *space)
 {
+    remote_memory_write(fast_memory(space), fast_last_state(space), &space->state,
+                        sizeof space->state);
     remote_memory_write(fast_memory(space), space->agent.state, &space->state, sizeof space->state);
 }
 

@@ -242,8 +242,10 @@ bool stubs_supply(struct task *task, const struct breakpoint *breakpoint)
     /* A tail call from a function on a breakpoint must return with it. */
     const struct frame *open = frames_find(&space->trap->frames, call.stack);
     address_t was_bound = task->fast ? task->fast->binding : 0;
-    if ((open && open->site == call.site) || !task_is_shown(task) || !threads_bind(task))
+    if ((open && open->site == call.site) || !task_is_shown(task))
         return false;
+    if (!threads_bind(task)) /* a child made by vfork has too little to do to need one */
+        return !task->vforked_from && give_up(space, site, FALLBACK_NO_RING);
     if (fallback)
         return give_up(space, site, fallback);
     if (!complete_site(task, thunk, site))

@@ -1,10 +1,7 @@
 #include "fast/threads.h"
 
 #include "fast/shared.h"
-#include "trap/signals.h"
-
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "fast/signals.h"
 
 /* Every thread starts with a small ring, and the first few to fill theirs get a large one. A record
  * may take an eighth of its ring. */
@@ -182,58 +179,6 @@ bool threads_is_busy(const struct task *task)
     return task->fast && task->fast->ring && task->fast->ring->shared->busy;
 }
 
-static bool step_over_fault(struct task *task)
-{
-    struct fast_space *space = task_fast_space(task);
-    address_t pc = registers_pc(&task->registers);
-    struct agent_fixup fixup;
-    for (address_t at = space->agent.fixups;
-         memory_read_all(&fast_memory(space)->reader, at, &fixup, sizeof fixup) && fixup.start;
-         at += sizeof fixup) {
-        if (pc >= at + (uint64_t)fixup.start && pc < at + (uint64_t)fixup.end) {
-            registers_move(&task->registers, at + (uint64_t)fixup.resume,
-                           registers_stack(&task->registers));
-            return registers_set_pc_only(task->tid, &task->registers);
-        }
-    }
-    return false;
-}
-
-/* A handler that interrupts the agent comes back to a thunk, however late. */
-static void pin_thunks(struct trap_space *space, address_t pc)
-{
-    const struct module *module = space_module_at(&space->base, pc);
-    if (module && module->is_ours)
-        VECTOR_EACH (area, &space->scratch.areas)
-            scratch_pin(area, &space->base);
-}
-
-bool threads_intercept(struct task *task, int signal)
-{
-    struct engine *engine = task_fast_space(task)->fast->engine;
-    struct fast_thread *thread = task->fast;
-    siginfo_t info;
-    if (!ptrace_get_signal(task->tid, &info))
-        return false;
-    bool is_fault = !(ASYNCHRONOUS_SIGNALS >> (signal - 1) & 1) && info.si_code > 0;
-    if (is_fault && signal != SIGTRAP && step_over_fault(task)) {
-        engine_resume(engine, task, 0);
-        return true;
-    }
-    if (is_fault || signal == SIGSTOP || !threads_is_busy(task) || thread->holds_signal ||
-        !ptrace_get_mask(task->tid, &thread->mask)) {
-        if (signal != SIGSTOP)
-            pin_thunks(task_space(task), registers_pc(&task->registers));
-        return false;
-    }
-    thread->holds_signal = true;
-    thread->signal = info;
-    thread->ring->shared->owes_stop = 1;
-    ptrace_set_mask(task->tid, ASYNCHRONOUS_SIGNALS);
-    engine_resume(engine, task, 0);
-    return true;
-}
-
 void threads_settle(struct task *task)
 {
     struct fast *fast = task_fast_space(task)->fast;
@@ -244,11 +189,7 @@ void threads_settle(struct task *task)
 
     /* A signal can be delivered only from this very stop, which a system call would end. */
     if (thread && thread->holds_signal) {
-        thread->holds_signal = false;
-        ptrace_set_mask(task->tid, thread->mask);
-        ptrace_set_signal(task->tid, &thread->signal);
-        pin_thunks(task_space(task), registers_pc(&task->registers));
-        signals_deliver(fast->engine, task, thread->signal.si_signo);
+        fast_deliver_held_signal(task);
         return;
     }
     if (ring && ring->crowded) {
@@ -257,17 +198,4 @@ void threads_settle(struct task *task)
             give_ring(task, LARGE_RING);
     }
     engine_resume(fast->engine, task, 0);
-}
-
-void threads_resend_signal(struct task *task)
-{
-    struct fast_thread *thread = task->fast;
-    if (!thread || !thread->holds_signal)
-        return;
-    thread->holds_signal = false;
-    ptrace_set_mask(task->tid, thread->mask);
-    /* Only a queued signal may keep its details when another process sends it. */
-    int number = thread->signal.si_signo;
-    if (syscall(SYS_rt_tgsigqueueinfo, task->process->pid, task->tid, number, &thread->signal) != 0)
-        tgkill(task->process->pid, task->tid, number);
 }

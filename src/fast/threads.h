@@ -1,4 +1,4 @@
-/* Gives threads their rings, and keeps signals away from those that are inside the agent. */
+/* Gives threads their rings. */
 #pragma once
 
 #include "fast/state.h"
@@ -15,12 +15,5 @@ void threads_end(struct task *task);
 /* Is the thread in the middle of a record, or of a hook? */
 bool threads_is_busy(const struct task *task);
 
-/* Deals with a signal that comes while a thread is in the agent, and resumes the thread. Returns
- * false if it is to be delivered as usual. */
-bool threads_intercept(struct task *task, int signal);
-
 /* At the agent's stop: pays what the thread was made to stop for, and resumes it. */
 void threads_settle(struct task *task);
-
-/* Gives a held signal back to a thread that will not come to that stop in time. */
-void threads_resend_signal(struct task *task);

@@ -45,6 +45,9 @@ struct accelerator {
     bool (*signal)(struct accelerator *self, struct task *task, int signal);
     bool (*hit)(struct accelerator *self, struct task *task, struct breakpoint *breakpoint);
 
+    /* Is the thread making a record, or running a hook? Its system calls are then not shown. */
+    bool (*is_busy)(struct accelerator *self, const struct task *task);
+
     /* The return address that `site` stands for, which is `site` itself outside the accelerator. */
     address_t (*true_site)(struct accelerator *self, struct trap_space *space, address_t site);
 

@@ -120,6 +120,14 @@ static uint64_t replay_key(const struct registers *registers)
     return hash_mix(registers_hash(registers), registers_pc(registers));
 }
 
+void bypass_expect_replay(struct task *task)
+{
+    struct map *replays = &task_space(task)->replays;
+    if (replays->count >= MOST_REMEMBERED)
+        map_free(replays);
+    map_put(replays, replay_key(&task->registers), (void *)(uintptr_t)(task->replayed + 1));
+}
+
 /* Some faults give the address of their instruction. */
 static bool correct_fault(const struct task *task, int signal, address_t pc, address_t true_pc)
 {
@@ -154,13 +162,10 @@ void bypass_before_signal(struct task *task, int signal)
         scratch_pin(area, &space->base);
         return;
     }
-    if (again) {
-        if (space->replays.count >= MOST_REMEMBERED)
-            map_free(&space->replays);
-        map_put(&space->replays, replay_key(&moved), (void *)(uintptr_t)(task->replayed + 1));
-    }
     task->registers = moved;
     registers_set(task->tid, &moved);
+    if (again)
+        bypass_expect_replay(task);
 }
 
 bool bypass_is_replay(struct task *task)

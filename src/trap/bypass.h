@@ -19,5 +19,8 @@ bool bypass_is_at_exit(const struct trap_space *space, const struct registers *r
  * The task's registers have been read. */
 void bypass_before_signal(struct task *task, int signal);
 
+/* The thread has been put back before a breakpoint whose call has been recorded. */
+void bypass_expect_replay(struct task *task);
+
 /* Is this hit only the repeat of one that bypass_before_signal() has undone? */
 bool bypass_is_replay(struct task *task);

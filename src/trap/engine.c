@@ -140,6 +140,7 @@ void engine_dispatch(struct engine *engine, const struct stop *stop)
     memory_cache_clear(engine->cache);
     task_space(task)->base.memory.tid = task->tid;
     task->vforking = false;
+    task->owes_pause &= stop->kind == STOP_SYSCALL;
 
     switch (stop->kind) {
     case STOP_SIGNAL:

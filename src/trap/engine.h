@@ -59,6 +59,7 @@ struct task {
     bool enters_trap_handler;
     bool lost;    /* died at this stop */
     bool awaited; /* by hold_wait() */
+    bool owes_pause;    /* has been interrupted, and has stopped only for system calls since */
     bool released;
     unsigned replayed;          /* how often its present breakpoint has been hit before */
     struct registers registers; /* at this stop, if its handler has read them */

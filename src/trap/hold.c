@@ -19,6 +19,7 @@ void hold_request(struct task *task, bool spare_sleepers)
     struct stop stop;
     task->awaited = !ptrace_current_stop(task->tid, &stop) &&
                     !(spare_sleepers && sleeps_harmlessly(task)) && ptrace_interrupt(task->tid);
+    task->owes_pause |= task->awaited;
 }
 
 static bool is_zombie(pid_t tid)

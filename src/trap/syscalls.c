@@ -16,11 +16,10 @@ bool syscalls_wanted(const struct engine *engine, const struct task *task)
            task_is_shown(task);
 }
 
-static bool is_ours(struct engine *engine, struct task *task, address_t pc)
+static bool is_ours(struct engine *engine, const struct task *task)
 {
-    const struct module *module =
-        engine->accelerator ? space_module_at(&task_space(task)->base, pc) : NULL;
-    return module && module->is_ours;
+    struct accelerator *accelerator = engine->accelerator;
+    return accelerator && accelerator->is_busy(accelerator, task);
 }
 
 static void record(struct engine *engine, struct task *task, const struct syscall_stop *stop)
@@ -52,12 +51,13 @@ void syscalls_handle(struct engine *engine, struct task *task)
     if (!ptrace_get_syscall(task->tid, &stop))
         return;
     if (stop.is_exit) {
+        if (task->owes_pause) /* any stop uses up an interrupt, but only a pause restarts a call */
+            ptrace_interrupt(task->tid);
         restart_at_exit(&task->restart, stop.call.result);
         if (task->syscall)
             record(engine, task, &stop);
         task->syscall = NULL;
-    } else if (!task->syscall && stop.abi && task_is_shown(task) &&
-               !is_ours(engine, task, stop.pc)) {
+    } else if (!task->syscall && stop.abi && task_is_shown(task) && !is_ours(engine, task)) {
         /* A filtered call that is being restarted stops twice at its entry. */
         task->syscall = registry_syscall(engine->registry, stop.abi, stop.call.number);
         if (task->syscall)

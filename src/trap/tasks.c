@@ -167,7 +167,7 @@ void tasks_handle_clone(struct engine *engine, struct task *task)
         return;
     task->vforking = flags & CLONE_VFORK;
     if (task->vforking && engine->accelerator) /* which must hear when the child has left */
-        ptrace_interrupt(task->tid);
+        task->owes_pause = ptrace_interrupt(task->tid);
     bool is_thread = flags & CLONE_THREAD;
     struct process *process =
         is_thread ? task->process : child_process(engine, task->process, tid, flags & CLONE_VM);

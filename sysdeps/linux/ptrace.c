@@ -196,17 +196,37 @@ bool ptrace_suspend_seccomp(pid_t tid, bool with_seccomp, bool suspend)
     return ptrace(PTRACE_SETOPTIONS, tid, NULL, all) == 0;
 }
 
-/* Runs the thread to its next stop. With all others blocked, the only signal that can come is
- * SIGSTOP, which takes its course. */
-static bool advance(struct stop_queue *queue, pid_t tid, bool until_syscall, struct stop *stop)
+static bool await_alive(struct stop_queue *queue, pid_t tid, struct stop *stop)
 {
-    ptrace_resume(tid, stop->kind == STOP_SIGNAL ? stop->signal : 0, until_syscall);
     if (!stop_queue_await(queue, tid, stop))
         return false;
     if (stop->kind != STOP_EXITED && stop->kind != STOP_EXEC)
         return true;
     stop_queue_push(queue, stop);
     return false;
+}
+
+bool ptrace_step(struct stop_queue *queue, pid_t tid, siginfo_t *info)
+{
+    struct stop stop = {.kind = STOP_INTERRUPT};
+    bool owes_pause = false;
+    do {
+        ptrace(PTRACE_SINGLESTEP, tid, NULL, stop.kind == STOP_SIGNAL ? (long)SIGSTOP : 0L);
+        if (!await_alive(queue, tid, &stop))
+            return false;
+        owes_pause |= stop.kind != STOP_SIGNAL;
+    } while (stop.kind != STOP_SIGNAL || stop.signal == SIGSTOP);
+    if (owes_pause) /* which is a group stop if the process is still stopped by then */
+        ptrace_interrupt(tid);
+    return ptrace_get_signal(tid, info);
+}
+
+/* Runs the thread to its next stop. With all others blocked, the only signal that can come is
+ * SIGSTOP, which takes its course. */
+static bool advance(struct stop_queue *queue, pid_t tid, bool until_syscall, struct stop *stop)
+{
+    ptrace_resume(tid, stop->kind == STOP_SIGNAL ? stop->signal : 0, until_syscall);
+    return await_alive(queue, tid, stop);
 }
 
 static bool run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call)

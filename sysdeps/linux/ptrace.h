@@ -52,6 +52,11 @@ uint64_t ptrace_clone_flags(pid_t tid, const struct abi *abi, struct memory_read
 /* Lets the thread's system calls pass its seccomp filters, or ends that. Needs CAP_SYS_ADMIN. */
 bool ptrace_suspend_seccomp(pid_t tid, bool with_seccomp, bool suspend);
 
+/* Has a thread that is at STOP_SIGNAL, with all but faults blocked, run one instruction without
+ * that signal. It ends at another STOP_SIGNAL, which `info` describes. Returns false like
+ * ptrace_run_syscall(). */
+bool ptrace_step(struct stop_queue *queue, pid_t tid, siginfo_t *info);
+
 struct remote_syscall {
     const struct abi *abi;
     address_t gadget; /* of any system call instruction */

@@ -55,6 +55,9 @@ enum patch_verdict patch_measure(enum patch_kind kind, const struct code *code,
         /* A thread may sleep in a system call, or return from a call, at any time. */
         if (displaced.is_syscall || (displaced.is_call && extent->size < JUMP_SIZE))
             return PATCH_UNMOVABLE;
+        /* A thread is stepped out of a thunk before a signal, and would save the trap flag. */
+        if (instruction.info.mnemonic == ZYDIS_MNEMONIC_PUSHFQ)
+            return PATCH_UNMOVABLE;
         if (ends_flow(&instruction) && extent->size < JUMP_SIZE) {
             if (extent->size < function_size || !is_padding(code, extent->size, JUMP_SIZE))
                 return PATCH_TOO_SHORT;
