@@ -28,7 +28,7 @@ lint_packages=(git clang-format clang-tidy shellcheck mypy python3-venv)
 fuzz_packages=(clang libclang-rt-14-dev)
 bench_packages=(
     python3 ltrace strace uftrace time redis-tools
-    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 ruby sqlite3 time
+    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 ruby sqlite3
 )
 
 # install_missing PACKAGE...
