@@ -269,6 +269,16 @@ static ALWAYS_INLINE enum outcome enter(struct event *event)
     return outcome;
 }
 
+static ALWAYS_INLINE void enter_only(struct event *event)
+{
+    struct record *record = add_call(event, CAPTURE_ENTRY, NULL);
+    if (LIKELY(record)) {
+        record->flags = RECORD_NO_RETURN | (event->stub->depth ? RECORD_TAIL_CALL : 0);
+        record->time_ns = agent_time();
+    }
+    finish(event->thread, record);
+}
+
 static address_t ask_tracer(const struct agent_site *site)
 {
     return AGENT_LOAD(agent_state.active) && !agent_tracer_is_gone() ? site->breakpoint : site->go;
@@ -284,7 +294,7 @@ struct agent_thread *agent_enter(struct agent_frame *frame, const struct agent_s
     if (UNLIKELY(thread && thread->busy)) /* called by a hook */
         return NULL;
     const struct agent_stub *stub = find_stub(frame->return_address, site->go);
-    if (UNLIKELY(stub && stub->untraced))
+    if (UNLIKELY(stub && stub->use == STUB_UNTRACED))
         return NULL;
     if (UNLIKELY(!thread || !stub)) {
         frame->destination = ask_tracer(site);
@@ -294,6 +304,10 @@ struct agent_thread *agent_enter(struct agent_frame *frame, const struct agent_s
     set_busy(thread);
     struct event event;
     event_init(&event, frame, site, stub, thread, thread_pointer);
+    if (stub->use == STUB_ENTRY_ONLY) {
+        enter_only(&event);
+        return thread;
+    }
     enum outcome outcome = enter(&event);
     if (LIKELY(outcome == RECORDED))
         frame->destination =

@@ -57,6 +57,12 @@ struct agent_site {
     uint32_t counter;
 };
 
+enum agent_stub_use {
+    STUB_TRACED,
+    STUB_UNTRACED,   /* calls from here are not selected */
+    STUB_ENTRY_ONLY, /* they get one record, and do not go through the stub */
+};
+
 /* The state of the stub with the same index. A stub stands in for one return address of one site.
  * Calls may be open in it for ever, so `return_to` and `origin` never change. */
 struct agent_stub {
@@ -66,7 +72,7 @@ struct agent_stub {
     uint32_t epoch;
     uint16_t site_distance; /* from the site to `target` */
     uint8_t depth;          /* of outer stubs */
-    uint8_t untraced;       /* calls from here are not selected */
+    uint8_t use;            /* enum agent_stub_use */
 };
 
 struct agent_binding {

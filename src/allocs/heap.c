@@ -4,7 +4,10 @@
 
 #include <unistd.h>
 
-enum { MOST_CACHED = 64 * 7 + 1 }; /* blocks in a thread's cache of glibc, and the cache itself */
+enum {
+    MOST_CACHED = 64 * 7 + 1, /* blocks in a thread's cache of glibc, and the cache itself */
+    LARGEST_HEADER = 256,
+};
 
 struct words {
     const uint8_t *at, *end;
@@ -49,7 +52,7 @@ static inline void read_arguments(struct heap_call *call, enum allocs_shape shap
         request->alignment = next_word(&words);
     if (shape == SHAPE_COUNT_SIZE || shape == SHAPE_BLOCK_COUNT_SIZE)
         request->size = next_product(&words);
-    else if (shape != SHAPE_BLOCK)
+    else
         request->size = next_word(&words);
     if (shape == SHAPE_SIZE_ALIGNMENT)
         request->alignment = next_word(&words);
@@ -57,16 +60,16 @@ static inline void read_arguments(struct heap_call *call, enum allocs_shape shap
         request->alignment = (uint64_t)getpagesize();
 }
 
-static inline uint32_t take_block(struct heap *heap, address_t address)
+static bool is_live(struct heap *heap, address_t address)
 {
-    return (uint32_t)(uintptr_t)map_remove(&heap->blocks, address);
+    return address_table_find(&heap->blocks, address)->block;
 }
 
 static inline void put_block(struct heap *heap, address_t address, uint32_t block)
 {
-    uintptr_t former = (uintptr_t)map_put(&heap->blocks, address, (void *)(uintptr_t)block);
+    uint32_t former = address_table_put(&heap->blocks, address, block);
     if (UNLIKELY(former))
-        allocs_write_release(&heap->writer, ALLOCS_UNSEEN, (uint32_t)former - 1);
+        allocs_write_release(&heap->writer, ALLOCS_UNSEEN, former - 1);
 }
 
 static void record_held(struct heap *heap, struct heap_call *call)
@@ -82,11 +85,9 @@ static void abandon(struct heap_thread *thread, bool has_failed)
 {
     struct heap *heap = thread->heap;
     struct heap_call *call = &thread->open[--thread->open_count];
-    if (call->is_release)
-        return;
     if (call->held)
         record_held(heap, call);
-    if (call->block && !map_get(&heap->blocks, call->address))
+    if (call->block && !is_live(heap, call->address))
         put_block(heap, call->address, call->block);
     if (has_failed && !call->is_part)
         allocs_write_call(&heap->writer, ALLOCS_FAIL, call->request.function);
@@ -122,10 +123,10 @@ void heap_end_thread(struct heap_thread *thread, bool has_exited)
         settle_doubts(thread);
 }
 
-static void release_unknown(struct heap_thread *thread, const struct heap_call *call)
+static void release_unknown(struct heap_thread *thread, enum allocs_function function,
+                            address_t address)
 {
-    enum allocs_function function = call->request.function;
-    if (!call->address) {
+    if (!address) {
         allocs_write_call(&thread->heap->writer, ALLOCS_RELEASE_NULL, function);
         thread->follows_null = thread->number && !thread->doubtful_frees;
     } else if (thread->follows_null && function == ALLOCS_FREE &&
@@ -143,69 +144,87 @@ static inline void abandon_below(struct heap_thread *thread, uint64_t frame)
         abandon(thread, true);
 }
 
-/* A free is recorded at its call, before another thread can get the address. Inside another call,
- * a free of an address that has no block repeats what that call has done already. */
-static inline void enter_release(struct heap_thread *thread, const struct heap_call *call,
-                                 struct heap_call *outer)
+/* A wrapper may step back over a header of its own. */
+static inline bool is_handed_on(const struct heap_release *release, const struct record *record,
+                                address_t address)
+{
+    bool is_same = release->count && release->count < HEAP_MOST_WRAPPERS &&
+                   record->frame <= release->frame && release->address - address <= LARGEST_HEADER;
+    for (size_t i = 0; is_same && i < release->count; i++)
+        is_same = release->probes[i] != record->probe;
+    return is_same;
+}
+
+/* A free is recorded at its call, before another thread can get the address. Inside a realloc or
+ * another free, one of an address that has no block repeats what that call has done already. */
+static inline void enter_release(struct heap_thread *thread, enum allocs_function function,
+                                 const struct record *record)
 {
     struct heap *heap = thread->heap;
-    if (UNLIKELY(outer && outer->held && outer->held == call->address))
+    struct heap_release *release = &thread->release;
+    struct heap_call *outer = thread->open_count ? &thread->open[thread->open_count - 1] : NULL;
+    struct words words = words_of(record);
+    address_t address = next_word(&words);
+    if (UNLIKELY(outer && outer->held && outer->held == address))
         record_held(heap, outer);
-    uint32_t block = call->address ? take_block(heap, call->address) : 0;
+    uint32_t block = address_table_take(&heap->blocks, address);
     if (block) {
-        allocs_write_release(&heap->writer, call->request.function, block - 1);
+        allocs_write_release(&heap->writer, function, block - 1);
         thread->follows_null = false;
-    } else if (!outer || (!outer->is_release && !outer->address && outer->has_own_parts)) {
-        release_unknown(thread, call);
+    } else if (is_handed_on(release, record, address)) {
+        release->probes[release->count++] = record->probe;
+        return;
+    } else if (!outer || (!outer->address && outer->has_own_parts)) {
+        release_unknown(thread, function, address);
     }
+    *release = (struct heap_release){address, record->frame, 1, {record->probe}};
 }
 
 /* A realloc gives up its old address at its call, for the same reason. */
-static inline void enter_allocation(struct heap_thread *thread, struct heap_call *call,
-                                    struct heap_call *outer)
+static inline void enter_allocation(struct heap_thread *thread, const struct allocs_symbol *symbol,
+                                    const struct record *record)
 {
     struct heap *heap = thread->heap;
+    if (UNLIKELY(thread->open_count == HEAP_MOST_OPEN))
+        forget_calls(thread);
     settle_doubts(thread);
-    if (outer && !outer->is_release) {
+    thread->release.count = 0;
+
+    struct heap_call *call = &thread->open[thread->open_count];
+    call->frame = record->frame;
+    call->probe = record->probe;
+    call->block = 0;
+    call->address = call->held = 0;
+    call->request = (struct allocs_request){symbol->function, thread->next_stack, 0, 0};
+    call->is_part = call->has_own_parts = false;
+    read_arguments(call, symbol->shape, words_of(record));
+    if (thread->open_count++) {
+        struct heap_call *outer = call - 1;
         if (outer->held)
             record_held(heap, outer);
         call->is_part =
             !outer->has_own_parts && (!call->address || call->address == outer->address);
     }
     if (call->address && !call->is_part)
-        call->block = take_block(heap, call->address);
+        call->block = address_table_take(&heap->blocks, call->address);
+
+    if (UNLIKELY(record->flags & RECORD_NO_RETURN)) {
+        if (!call->is_part)
+            allocs_write_loss(&heap->writer, 1);
+        abandon(thread, false);
+    }
 }
 
 void heap_enter(struct heap_thread *thread, const struct allocs_symbol *symbol,
                 const struct record *record)
 {
-    struct heap *heap = thread->heap;
-    allocs_write_context(&heap->writer, thread->number, record->time_ns);
+    allocs_write_context(&thread->heap->writer, thread->number, record->time_ns);
     abandon_below(thread, record->frame + !(record->flags & RECORD_TAIL_CALL));
-    if (UNLIKELY(thread->open_count == HEAP_MOST_OPEN))
-        forget_calls(thread);
-
-    struct heap_call *call = &thread->open[thread->open_count];
-    struct heap_call *outer = thread->open_count++ ? call - 1 : NULL;
-    call->frame = record->frame;
-    call->probe = record->probe;
-    call->block = 0;
-    call->address = call->held = 0;
-    call->request = (struct allocs_request){symbol->function, thread->next_stack, 0, 0};
-    call->is_release = symbol->shape == SHAPE_BLOCK;
-    call->is_part = call->has_own_parts = false;
-    thread->next_stack = 0;
-    read_arguments(call, symbol->shape, words_of(record));
-    if (call->is_release)
-        enter_release(thread, call, outer);
+    if (symbol->shape == SHAPE_BLOCK)
+        enter_release(thread, symbol->function, record);
     else
-        enter_allocation(thread, call, outer);
-
-    if (UNLIKELY(record->flags & RECORD_NO_RETURN)) {
-        if (!call->is_release && !call->is_part)
-            allocs_write_loss(&heap->writer, 1);
-        abandon(thread, false);
-    }
+        enter_allocation(thread, symbol, record);
+    thread->next_stack = 0;
 }
 
 static inline address_t read_result(struct heap_call *call, enum allocs_shape shape,
@@ -238,7 +257,7 @@ static inline void record_result(struct heap *heap, const struct heap_call *call
 {
     if (UNLIKELY(!result)) {
         record_null_result(heap, call);
-    } else if (UNLIKELY(call->has_own_parts) && map_get(&heap->blocks, result)) {
+    } else if (UNLIKELY(call->has_own_parts) && is_live(heap, result)) {
         if (call->block)
             allocs_write_release(&heap->writer, ALLOCS_UNSEEN, call->block - 1);
     } else if (call->block) {
@@ -261,17 +280,10 @@ void heap_return(struct heap_thread *thread, const struct allocs_symbol *symbol,
         return;
     struct heap *heap = thread->heap;
     struct heap_call *call = &thread->open[at - 1];
-    if (call->is_release && at == thread->open_count) {
-        thread->open_count--;
-        return;
-    }
-
     allocs_write_context(&heap->writer, thread->number, record->time_ns);
     while (UNLIKELY(thread->open_count > at))
         abandon(thread, true);
     thread->open_count--;
-    if (call->is_release)
-        return;
     address_t result = read_result(call, symbol->shape, words_of(record));
     if (UNLIKELY(call->held && !result))
         record_held(heap, call);
@@ -281,7 +293,7 @@ void heap_return(struct heap_thread *thread, const struct allocs_symbol *symbol,
     }
     struct heap_call *outer = call - 1;
     outer->has_own_parts |= call->has_own_parts;
-    if (!call->has_own_parts || !map_get(&heap->blocks, result)) {
+    if (!call->has_own_parts || !is_live(heap, result)) {
         outer->held = result;
         outer->held_request = call->request;
     }
@@ -289,7 +301,8 @@ void heap_return(struct heap_thread *thread, const struct allocs_symbol *symbol,
 
 void heap_exec(struct heap *heap)
 {
-    MAP_EACH (entry, &heap->blocks)
-        allocs_write_release(&heap->writer, ALLOCS_EXEC, (uint32_t)(uintptr_t)entry->value - 1);
-    map_free(&heap->blocks);
+    for (size_t i = 0; i < heap->blocks.capacity; i++)
+        if (heap->blocks.entries[i].block)
+            allocs_write_release(&heap->writer, ALLOCS_EXEC, heap->blocks.entries[i].block - 1);
+    address_table_free(&heap->blocks);
 }

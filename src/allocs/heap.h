@@ -1,32 +1,40 @@
 /* Turns the calls and returns of one process into the events of its file, each allocation once. */
 #pragma once
 
+#include "allocs/addresses.h"
 #include "allocs/functions.h"
 #include "allocs/writer.h"
-#include "base/map.h"
 #include "record/record.h"
 
-enum { HEAP_MOST_OPEN = 8 };
+enum { HEAP_MOST_OPEN = 8, HEAP_MOST_WRAPPERS = 4 };
 
 struct heap {
     struct allocs_writer writer;
-    struct map blocks; /* by address: the number, plus 1 */
+    struct address_table blocks;
 };
 
+/* An open call that allocates. */
 struct heap_call {
     uint64_t frame;
     uint32_t probe;
     uint32_t block;    /* the number, plus 1, that `address` had; 0 if it had none */
-    address_t address; /* that is being freed or resized, or 0 */
+    address_t address; /* that is being resized, or 0 */
     struct allocs_request request;
 
-    bool is_release;
     bool is_part;       /* of the enclosing call, like new's call to malloc */
     bool has_own_parts; /* it allocated more than once, so its parts were recorded by themselves */
 
     /* What a part returned. It is presumably this call's result too, unless this one throws. */
     address_t held;
     struct allocs_request held_request;
+};
+
+/* The latest free, and the functions that it has been handed on to, as from delete to free. */
+struct heap_release {
+    address_t address;
+    uint64_t frame;
+    size_t count;
+    uint32_t probes[HEAP_MOST_WRAPPERS];
 };
 
 struct heap_thread {
@@ -40,10 +48,12 @@ struct heap_thread {
     bool follows_null;
     uint32_t doubtful_frees;
 
+    struct heap_release release;
     size_t open_count;
     struct heap_call open[HEAP_MOST_OPEN]; /* the innermost last */
 };
 
+/* A free needs no return. */
 void heap_enter(struct heap_thread *thread, const struct allocs_symbol *symbol,
                 const struct record *record);
 void heap_return(struct heap_thread *thread, const struct allocs_symbol *symbol,

@@ -128,7 +128,7 @@ static void free_process(struct allocs_recording *recording, struct process *pro
     if (fd >= 0 && fd != recording->first->fd && close(fd) < 0)
         fail(recording, errno, process->path);
     allocs_writer_free(&process->heap.writer);
-    map_free(&process->heap.blocks);
+    address_table_free(&process->heap.blocks);
     stack_table_free(&process->stacks);
     VECTOR_FREE(&process->spare_numbers);
     free(process->path);

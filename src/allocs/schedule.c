@@ -20,8 +20,8 @@ enum {
 
 struct block {
     uint64_t size : 48;
-    uint64_t lane : BATCH_LANE_BITS; /* that made or resized it last, in `round` */
-    uint64_t is_from_new : 1;
+    uint64_t lane : BATCH_LANE_BITS;             /* that made or resized it last, in `round` */
+    uint64_t is_from_new : 16 - BATCH_LANE_BITS; /* no bits to spare, so a store needs no load */
     uint32_t slot, round;
 };
 

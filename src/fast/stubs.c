@@ -235,7 +235,7 @@ bool stubs_supply(struct task *task, const struct breakpoint *breakpoint)
     enum fallback fallback = place_stub(task, &call, &stub);
     if (!site ||
         (site->kind == SITE_IMPORT_TARGET && !calls_is_through_pointer(task, site, call.site))) {
-        stub.untraced = true;
+        stub.use = STUB_UNTRACED;
         return call.site && supply_stub(space, &stub) == SUPPLY_ADDED;
     }
 
@@ -250,7 +250,9 @@ bool stubs_supply(struct task *task, const struct breakpoint *breakpoint)
         return give_up(space, site, fallback);
     if (!complete_site(task, thunk, site))
         return give_up(space, site, FALLBACK_NO_MEMORY);
-    enum supply rules = supply_rules(task, stub.origin, call.stack);
+    stub.use = site->probe->entry_suffices ? STUB_ENTRY_ONLY : STUB_TRACED;
+    enum supply rules =
+        stub.use == STUB_TRACED ? supply_rules(task, stub.origin, call.stack) : SUPPLY_HAD;
     if (rules == SUPPLY_IMPOSSIBLE)
         return give_up(space, site, FALLBACK_UNWIND);
 

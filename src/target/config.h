@@ -30,7 +30,7 @@ struct trace_config {
 
     /* Selects entries in every module, beside -x, and overrides all prototype files. Returns the
      * prototype of a function that it selects, else NULL. Of aliases, the lowest rank is used.
-     * May be NULL. */
+     * One without a result need not have returns or backtraces. May be NULL. */
     const char *(*own_entry)(const char *name, unsigned *rank);
 
     bool all_syscalls;    /* -S */

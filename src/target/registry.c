@@ -180,13 +180,18 @@ static const struct prototype *resolver_prototype(const struct abi_model *model,
     return arena_copy(arena, &prototype, sizeof prototype);
 }
 
+static const char *own_text(const struct registry *registry, const struct probe *probe)
+{
+    unsigned rank;
+    return registry->config->own_entry && probe->kind == PROBE_ENTRY
+               ? registry->config->own_entry(probe->name, &rank)
+               : NULL;
+}
+
 static const struct prototype *own_prototype(struct registry *registry, const struct probe *probe,
                                              const struct abi *abi)
 {
-    unsigned rank;
-    const char *text = registry->config->own_entry && probe->kind == PROBE_ENTRY
-                           ? registry->config->own_entry(probe->name, &rank)
-                           : NULL;
+    const char *text = own_text(registry, probe);
     const struct prototype *prototype = NULL;
     if (text)
         report_error(registry->reporter,
@@ -251,6 +256,7 @@ void registry_prepare(struct registry *registry, struct probe *probe, const stru
     if (registry->config->wants_values) {
         const struct prototype *prototype =
             registry_prototype(registry, probe, abi, space, home, &out.module).prototype;
+        probe->entry_suffices = own_text(registry, probe) && prototype->result->kind == TYPE_VOID;
         bool is_function = is_import || probe->kind == PROBE_ENTRY;
         struct error *error =
             plan_compile(prototype, is_function ? abi->convention : &convention_words,

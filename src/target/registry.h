@@ -20,6 +20,7 @@ struct probe {
 
     /* Set by registry_prepare(). */
     bool prepared;
+    bool entry_suffices;
     struct capture_plan *plan; /* NULL if no values are captured */
 };
 

@@ -56,7 +56,7 @@ static void call(struct heap_thread *thread, const char *name, uint64_t frame, u
 static void expect(struct scene *scene, const char *expected)
 {
     static const char *const signs[] = {"+", "-", "~", "?+", "?", " null", " failed"};
-    map_free(&scene->heap.blocks);
+    address_table_free(&scene->heap.blocks);
     int fd = file_finish(&scene->heap.writer);
     struct allocs_reader *reader = file_read(fd);
     const struct allocs_event *events;
@@ -122,6 +122,18 @@ TEST(an_address_that_comes_again_was_freed_unseen)
     expect(&scene, "malloc+0, malloc+1, unseen-0, free-1");
 }
 
+TEST(a_free_that_is_handed_on_counts_once)
+{
+    struct scene scene;
+    start(&scene);
+    const address_t addresses[] = {A, A, 0, 0};
+    for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        enter(&scene.one, "_ZdlPv", TOP, addresses[i], 0);
+        enter(&scene.one, "free", BELOW, addresses[i], 0);
+    }
+    expect(&scene, "delete?, delete?, delete null, delete null");
+}
+
 TEST(only_an_exiting_thread_empties_its_cache)
 {
     struct scene scene;
@@ -143,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_failed_realloc_keeps_its_block_and_one_to_size_zero_frees_it),
         cmocka_unit_test(a_new_handler_frees_and_new_tries_again),
         cmocka_unit_test(an_address_that_comes_again_was_freed_unseen),
+        cmocka_unit_test(a_free_that_is_handed_on_counts_once),
         cmocka_unit_test(only_an_exiting_thread_empties_its_cache),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
