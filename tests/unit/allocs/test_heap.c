@@ -15,7 +15,8 @@ struct scene {
 
 static void start(struct scene *scene)
 {
-    *scene = (struct scene){.one = {&scene->heap, 1}, .two = {&scene->heap, 2}};
+    *scene = (struct scene){.one = {.heap = &scene->heap, .number = 1},
+                            .two = {.heap = &scene->heap, .number = 2}};
     file_start(&scene->heap.writer);
 }
 
