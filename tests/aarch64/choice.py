@@ -28,7 +28,7 @@ QUICK = [
     r"test_errno_flags.*gcc",
     r"test_detach_inside_a_call.*entries",
     r"test_backtrace_through_a_signal",
-    r"test_format_1_stays_readable",
+    r"test_format_1",
 ]
 
 

@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from conftest import engine, ltrace  # noqa: F401
 
+from conftest import engine, ltrace  # noqa: F401
 from support import build, ledger
 from support.ledger import ENTRIES, IMPORTS, SELECTIONS
 from support.process import read_text, status_field

@@ -28,6 +28,14 @@ def test_format_1_stays_readable(plain_ltrace):
     assert run.stdout == read_text(SAMPLE.with_suffix(".txt"))
 
 
+def test_format_1_from_arm64_is_readable(plain_ltrace):
+    """Flags, layouts and long double differ there. The other sample is from x86-64."""
+    sample = SAMPLE.with_name("saved-1-aarch64.ltrace")
+    run = plain_ltrace.run("--load", sample, "-a0")
+    assert run.stdout == read_text(sample.with_suffix(".txt"))
+    assert "O_DIRECTORY|O_NOFOLLOW" in run.stdout and "1.500000, 2.500000" in run.stdout
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
