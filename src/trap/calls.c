@@ -164,6 +164,9 @@ static bool enter(struct engine *engine, struct task *task, const struct site *s
         relation = chained && !at_call_site ? TAIL_CALL : relate(task, open, &frame, site);
     if (relation == LOOPS)
         return chained;
+    /* Coroutines that take turns on one stack, as greenlets do, may yet return from the old call.
+     */
+    frame.doubtful = open && relation == REPLACES_IT && !in_go;
     if (open && relation == REPLACES_IT)
         frames_drop(&space->frames, frame.key);
 
@@ -322,13 +325,13 @@ void calls_return(struct engine *engine, struct task *task, address_t site, bool
         call.stack -= abi->callee_pops;
         frame = frames_find(&space->frames, call.stack);
     }
-    if (!frame || frame->site != site)
+    if (!frame || frame->site != site ||
+        (frame->doubtful && frame->preserved != abi->preserved_hash(&task->registers)))
         return;
 
     uint64_t key = frame->key;
     if (abi->has_returned(abi, &task->registers, &space->base.memory.reader, &call,
-                          task->signalled) &&
-        (!frame->doubtful || frame->preserved == abi->preserved_hash(&task->registers)))
+                          task->signalled))
         for (; frame; frame = frame->outer)
             record_return(engine, task, frame);
 

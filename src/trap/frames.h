@@ -20,7 +20,7 @@ struct frame {
     uint64_t preserved; /* a hash of the registers that the callee must preserve */
     bool at_call_site;  /* seen at the call instruction, so no new call can slip by */
     bool resolves;      /* its result is the implementation of an IFUNC */
-    bool doubtful;      /* a longjmp or exception may have abandoned it */
+    bool doubtful;      /* it may be abandoned, or share its frame with one that is not */
 
     struct frame *outer; /* the call that jumped to this one, and returns with it */
     struct frame *older, *newer;

@@ -88,6 +88,12 @@ def test_scene_with_every_function(ltrace, scene, compiler):
     ledger.check(ltrace.run("-f", *PROTOTYPES, "-L", "-x", "*", *command(scene, compiler)))
 
 
+@each_selection
+def test_a_return_is_not_given_to_a_later_call_on_a_copied_stack(plain_ltrace, selection):
+    """Only the breakpoint engine can tell the two apart."""
+    ledger.check(plain_ltrace.run(*selection, *command("stacks.c fibers-share-stack")))
+
+
 def test_the_unwinder_itself_can_be_traced(ltrace):
     run = ltrace.run(*IMPORTS, "-x", "@libgcc_s.so.1+__cxa_*", marked("exceptions.cc"))
     assert len(ledger.check(run).named("__cxa_throw")) == 5

@@ -89,6 +89,26 @@ static void fibers_change_thread(NO_ARGUMENTS)
     join_thread(start_thread(run_fibers, 5));
 }
 
+/* Two fibers take turns on one stack, so their open calls have the same address. */
+static void fibers_share_stack(NO_ARGUMENTS)
+{
+    static char stack[FIBER_STACK], saved[2][FIBER_STACK];
+    for (volatile int x = 0; x < 2; x++) {
+        CHECK(getcontext(&fibers[x]) == 0);
+        fibers[x].uc_stack = (stack_t){.ss_sp = stack, .ss_size = FIBER_STACK};
+        fibers[x].uc_link = &scheduler;
+        makecontext(&fibers[x], (void (*)(void))fiber_main, 1, x);
+        CHECK(swapcontext(&scheduler, &fibers[x]) == 0);
+        memcpy(saved[x], stack, FIBER_STACK);
+    }
+    for (volatile int x = 0; x < 2; x++) {
+        memcpy(stack, saved[x], FIBER_STACK);
+        CHECK(swapcontext(&scheduler, &fibers[x]) == 0);
+    }
+    declare("entered", "mark_around", 0, 1);
+    declare("returned", "mark_around", 1, 2);
+}
+
 enum { DEPTH = 5000 };
 
 static void descend(long x)
@@ -214,6 +234,7 @@ int main(int argc __attribute__((unused)), char **argv)
         {"longjmp-over-many", jump_over_many},
         {"fibers", fibers_in_turn},
         {"fibers-change-thread", fibers_change_thread},
+        {"fibers-share-stack", fibers_share_stack},
         {"recursion", recursion},
         {"tail-calls", tail_calls},
         {"backtrace", own_backtrace},
