@@ -88,7 +88,7 @@ static bool is_ours(const struct address_space *space, address_t address)
     return module && module->is_ours;
 }
 
-/* Each call that an agent traces adds a frame. `frames` has room for twice the depth. */
+/* Each call that an agent traces adds up to two frames. `frames` has room for them. */
 static size_t unwind_program(struct address_space *space, const struct unwind_registers *start,
                              address_t *frames, size_t depth)
 {
@@ -97,7 +97,7 @@ static size_t unwind_program(struct address_space *space, const struct unwind_re
         kept++;
     if (kept == count)
         return count;
-    count = space_unwind(space, start, frames, 2 * depth);
+    count = space_unwind(space, start, frames, 3 * depth);
     for (size_t i = kept; i < count && kept < depth; i++)
         if (!is_ours(space, frames[i]))
             frames[kept++] = frames[i];
@@ -118,7 +118,7 @@ void recorder_origin(struct recorder *recorder, const struct stopped_thread *thr
     struct unwind_registers start = {.pc = from->site, .pc_is_return_address = is_call};
     thread->space->abi->dwarf_registers(&registers, start.dwarf);
     if (!recorder->frames)
-        recorder->frames = alloc_zeroed(2 * depth, sizeof *recorder->frames);
+        recorder->frames = alloc_zeroed(3 * depth, sizeof *recorder->frames);
     size_t count = unwind_program(thread->space, &start, recorder->frames, depth);
     for (size_t i = 0; i < count; i++)
         recorder_locate(recorder, thread, recorder->frames[i]);

@@ -270,25 +270,32 @@ function machine_call_out
 /* A stub takes the caller's return address off the stack and makes the call itself, so arguments
  * stay in place. Afterwards it puts the address back from its struct agent_stub.
  *
- * One unwind rule serves all of them, at every instruction:
- *   CFA = rsp + 8, and 8 more at offsets 0 and 17 to 22, where a return address is on the stack.
- *         libgcc tells frames apart by their CFA, so it must differ from the callee's.
- *   rsp = CFA - 8
- *   The return address is the `origin` next to the `target` that the stub's call reads. That
- *   passes over outer stubs, which would have the same CFA. */
+ * A stub takes no stack, which unwinders disagree about. libgcc tells frames apart by their CFA, so
+ * it needs a false one and a rule for rsp; libunwind ignores such a rule, and takes the CFA. So a
+ * stub unwinds to `second_frame`, where rsp is odd if its rule has been ignored:
+ *   CFA = rsp + 1, and rsp stays. Both are 8 more at offsets 0 and 17 to 22, where a return address
+ *         is on the stack.
+ *   r10 is the `origin` next to the `target` that the stub's call reads. That passes over outer
+ *         stubs.
+ *   r11 is the return address, since libunwind writes to the place of rip when it catches. */
+
+/* breg16 -1; lit16; and; lit1; shr; plus */
+#define ADD_PUSHED 0x80, 0x7f, 0x40, 0x1a, 0x31, 0x25, 0x22
+
+/* breg16 0; const1s -32; and; dup; plus_uconst offset; deref_size 4; plus */
+#define STUB_PLUS_WORD_AT(offset) 0x80, 0, 0x09, 0xe0, 0x1a, 0x12, 0x23, offset, 0x94, 4, 0x22
+
     .p2align 5
 export ltrace_agent_stubs
     .globl machine_stubs
     .hidden machine_stubs
 machine_stubs:
-    .cfi_startproc
-    /* def_cfa_expression: breg7 8; breg16 -1; lit16; and; lit1; shr; plus */
-    .cfi_escape 0x0f, 9, 0x77, 8, 0x80, 0x7f, 0x40, 0x1a, 0x31, 0x25, 0x22
-    /* val_expression rsp: lit8; minus */
-    .cfi_escape 0x16, 7, 2, 0x38, 0x1c
-    /* expression rip: breg16 0; const1s -32; and; dup; plus_uconst 7; deref_size 4; plus;
-     * plus_uconst 19 */
-    .cfi_escape 0x10, 16, 13, 0x80, 0, 0x09, 0xe0, 0x1a, 0x12, 0x23, 7, 0x94, 4, 0x22, 0x23, 19
+    .cfi_startproc simple
+    .cfi_return_column %r11
+    .cfi_escape 0x0f, 9, 0x77, 1, ADD_PUSHED                    /* def_cfa_expression */
+    .cfi_escape 0x16, 7, 9, 0x77, 0, ADD_PUSHED                 /* val_expression rsp */
+    .cfi_escape 0x10, 10, 13, STUB_PLUS_WORD_AT(7), 0x23, 19    /* expression r10 */
+    .cfi_escape 0x16, 11, 11, STUB_PLUS_WORD_AT(28)             /* val_expression r11 */
     .set state, 0
 .rept STUBS
     lea 8(%rsp), %rsp
@@ -296,9 +303,22 @@ machine_stubs:
     push agent_tables + state + 16(%rip)
     call leave_trampoline
     ret
-    .fill 9, 1, 0xcc
+    .fill 5, 1, 0xcc
+    .long second_frame - (. - 28)
     .set state, state + 32
 .endr
+    .cfi_endproc
+
+/* Never runs. CFA = rsp - 1 if that is odd, else rsp + 2; rsp = rsp & ~1; r11 = r10. */
+    .cfi_startproc simple
+    .cfi_return_column %r11
+    /* def_cfa_expression: breg7 2; breg7 0; lit1; and; lit3; mul; minus */
+    .cfi_escape 0x0f, 9, 0x77, 2, 0x77, 0, 0x31, 0x1a, 0x33, 0x1e, 0x1c
+    .cfi_escape 0x16, 7, 5, 0x77, 0, 0x09, 0xfe, 0x1a
+    .cfi_escape 0x16, 11, 2, 0x7a, 0
+    .fill 2, 1, 0xcc
+second_frame:
+    int3
     .cfi_endproc
 
     .section .rodata.fixups, "a"
