@@ -205,7 +205,7 @@ static void settle_capture(struct options *options)
     limits->array = or_default(limits->array, DEFAULT_ARRAY);
 
     /* Without values an engine may send mere totals, which only the plain table can use. */
-    config->wants_values = !options->summary || table->stats || table->histogram ||
+    config->wants_values = !options->summary || options->top || table->stats || table->histogram ||
                            table->keys.count || options->span_start || options->narrow.max_calls ||
                            narrow_judges_calls(&options->narrow);
     config->wants_callers = options->save_path || keys_find(&table->keys, KEY_CALLER);

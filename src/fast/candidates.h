@@ -14,6 +14,8 @@ struct candidate {
     /* The thunk that holds the replaced code. */
     address_t thunk_address;
     struct thunk_moves moves;
+
+    address_t outer_thunk; /* that the patch leads to */
 };
 
 typedef VECTOR(struct candidate) candidate_list;

@@ -143,6 +143,12 @@ static void scrub(struct accelerator *self, struct trap_space *trap, struct remo
     patches_scrub(space, copy);
 }
 
+static void hide(struct accelerator *self, struct trap_space *trap, address_t from, uint8_t *bytes,
+                 size_t size)
+{
+    patches_hide(space_of(self, trap), from, bytes, size);
+}
+
 static address_t true_site(struct accelerator *self, struct trap_space *trap, address_t site)
 {
     (void)self;
@@ -340,6 +346,7 @@ struct error *fast_new(struct engine *engine, struct fast **out)
         .space_ended = on_space_ended,
         .space_forked = on_space_forked,
         .scrub = scrub,
+        .hide = hide,
         .task_started = on_task_started,
         .task_ended = on_task_ended,
         .idle = on_idle,

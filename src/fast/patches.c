@@ -13,6 +13,7 @@ struct patch {
     size_t size;
     uint8_t original[PATCH_MAX], current[PATCH_MAX];
     site_list sites;
+    address_t destination; /* of its jump */
 
     /* The thunk that holds the original code. */
     address_t thunk_address;
@@ -75,14 +76,16 @@ static bool make_thunks(struct task *task, struct candidate *candidate)
     const struct site *site = &sites->items[sites->count - 1];
     candidate->thunk_address =
         make_thunk(task, site, candidate_kind(site), &code, candidate->after, &candidate->moves);
-    for (bool made = candidate->thunk_address; made;) {
+    for (candidate->outer_thunk = candidate->thunk_address; candidate->outer_thunk;) {
         if (site-- == sites->items)
             return true;
         struct patch_extent extent;
         struct thunk_moves unused;
-        made = patch_measure(PATCH_ENTRY, &code, code.size, &extent) == PATCH_POSSIBLE;
+        if (patch_measure(PATCH_ENTRY, &code, code.size, &extent) != PATCH_POSSIBLE)
+            return false;
         code.size = extent.size;
-        made = made && make_thunk(task, site, PATCH_ENTRY, &code, candidate->after, &unused);
+        candidate->outer_thunk =
+            make_thunk(task, site, PATCH_ENTRY, &code, candidate->after, &unused);
     }
     return false;
 }
@@ -196,6 +199,7 @@ static void install(struct fast_space *space, const struct candidate *candidate)
         patch->moves = candidate->moves;
         map_put(&space->patches, breakpoint->address, patch);
     }
+    patch->destination = candidate->outer_thunk + thunk_layout.entry;
     memcpy(patch->current, candidate->after, candidate->extent.size);
     VECTOR_EACH (site, &breakpoint->sites)
         VECTOR_PUSH(&patch->sites, *site);
@@ -300,6 +304,44 @@ void patches_scrub(const struct fast_space *space, struct remote_memory *copy)
         if (is_in_place(patch, entry->key, &copy->reader))
             remote_memory_write(copy, entry->key, patch->original, patch->size);
     }
+}
+
+void patches_hide(const struct fast_space *space, address_t from, uint8_t *bytes, size_t size)
+{
+    for (address_t at = from - PATCH_MAX; at != from + size; at++) {
+        const struct patch *patch = map_get(&space->patches, at);
+        for (size_t i = 0; patch && i < patch->size; i++)
+            if (at + i - from < size)
+                bytes[at + i - from] = patch->original[i];
+    }
+}
+
+static bool is_copied(struct fast_space *space, const struct patch *patch, address_t address)
+{
+    return !space_module_at(&space->trap->base, address) &&
+           is_in_place(patch, address, &fast_memory(space)->reader);
+}
+
+/* A jump is relative, so a copy of it misses its thunk by as much as it has moved. */
+address_t patches_mend_copy(struct fast_space *space, address_t pc, address_t *original)
+{
+    uint64_t distance = 0;
+    MAP_EACH (entry, &space->patches) {
+        const struct patch *patch = entry->value;
+        if (!distance && is_copied(space, patch, entry->key + (pc - patch->destination))) {
+            distance = pc - patch->destination;
+            *original = entry->key;
+        }
+    }
+    if (!distance)
+        return 0;
+    MAP_EACH (entry, &space->patches) {
+        const struct patch *patch = entry->value;
+        if (is_copied(space, patch, entry->key + distance))
+            remote_memory_write(fast_memory(space), entry->key + distance, patch->original,
+                                patch->size);
+    }
+    return *original + distance;
 }
 
 void patches_inherit(struct fast_space *space, const struct fast_space *parent)

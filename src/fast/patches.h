@@ -20,6 +20,13 @@ void patches_restore(struct fast_space *space);
 /* The same for a forked copy, whose breakpoints are gone. */
 void patches_scrub(const struct fast_space *space, struct remote_memory *copy);
 
+/* Puts the original code over the patches in `bytes`, which were read at `from`. */
+void patches_hide(const struct fast_space *space, address_t from, uint8_t *bytes, size_t size);
+
+/* If a copy that the program has made of a patch jumps to `pc`, takes all patches out of that copy,
+ * and returns the jump's address there; else 0. `original` gets its address in the module. */
+address_t patches_mend_copy(struct fast_space *space, address_t pc, address_t *original);
+
 void patches_inherit(struct fast_space *space, const struct fast_space *parent);
 
 /* Forgets those in a module that is gone; with NULL, all of them. */

@@ -3,6 +3,7 @@
 #include "fast/patches.h"
 #include "fast/threads.h"
 #include "trap/bypass.h"
+#include "trap/copies.h"
 #include "trap/signals.h"
 
 #include <sys/syscall.h>
@@ -150,10 +151,22 @@ static void move_fault_home(struct task *task, siginfo_t *info)
     }
 }
 
+static bool return_to_copy(struct task *task, const siginfo_t *info)
+{
+    struct fast_space *space = task_fast_space(task);
+    address_t pc = registers_pc(&task->registers), original;
+    address_t copy = (address_t)info->si_addr == pc ? patches_mend_copy(space, pc, &original) : 0;
+    if (!copy)
+        return false;
+    copies_report(space->fast->engine, task, space_module_at(&space->trap->base, original));
+    registers_move(&task->registers, copy, registers_stack(&task->registers));
+    return registers_set_pc_only(task->tid, &task->registers);
+}
+
 static bool intercept_fault(struct task *task, siginfo_t *info)
 {
     struct fast_space *space = task_fast_space(task);
-    if (info->si_signo != SIGTRAP && step_over_fault(task)) {
+    if (info->si_signo != SIGTRAP && (step_over_fault(task) || return_to_copy(task, info))) {
         engine_resume(space->fast->engine, task, 0);
         return true;
     }

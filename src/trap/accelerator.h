@@ -34,6 +34,10 @@ struct accelerator {
                          struct trap_space *child);
     void (*scrub)(struct accelerator *self, struct trap_space *space, struct remote_memory *copy);
 
+    /* Puts the original code over its patches in `bytes`, which were read at `from`. */
+    void (*hide)(struct accelerator *self, struct trap_space *space, address_t from, uint8_t *bytes,
+                 size_t size);
+
     /* At a thread's first stop. */
     void (*task_started)(struct accelerator *self, struct task *task);
     void (*task_ended)(struct accelerator *self, struct task *task);

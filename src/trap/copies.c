@@ -63,6 +63,14 @@ static void mend(struct trap_space *space, const struct breakpoint *original, ad
     map_put(&space->breakpoints.by_address, address, copy);
 }
 
+void copies_report(struct engine *engine, const struct task *task, const struct module *module)
+{
+    if (engine_first_notice(engine, NOTICE_COPIED))
+        report(engine->reporter,
+               "process %d runs a copy of code from %s; calls there are not shown",
+               task->process->pid, module->name);
+}
+
 bool copies_mend(struct engine *engine, struct task *task, address_t trap)
 {
     struct trap_space *space = task_space(task);
@@ -78,9 +86,6 @@ bool copies_mend(struct engine *engine, struct task *task, address_t trap)
     VECTOR_EACH (fellow, &fellows)
         mend(space, *fellow, (*fellow)->address + (trap - original->address));
     VECTOR_FREE(&fellows);
-    if (engine_first_notice(engine, NOTICE_COPIED))
-        report(engine->reporter,
-               "process %d runs a copy of code from %s; calls there are not shown",
-               task->process->pid, module->name);
+    copies_report(engine, task, module);
     return breakpoint_at(&space->breakpoints, trap);
 }

@@ -14,14 +14,20 @@ static bool is_queued(const struct stop_queue *queue, pid_t tid)
 }
 
 /* Text relocations, or the program itself, may have changed more than we have. */
-static bool is_as_in_file(struct trap_space *space, const struct module *module, address_t page)
+static bool is_as_in_file(struct engine *engine, struct trap_space *space,
+                          const struct module *module, address_t page)
 {
     struct memory_reader *clean = &space->breakpoints.clean;
     uint8_t bytes[MEMORY_BLOCK];
     for (address_t at = page; at < page + (address_t)getpagesize(); at += sizeof bytes) {
         struct code code = module_code(module, at, sizeof bytes);
-        if (code.size && (!memory_read_all(clean, at, bytes, code.size) ||
-                          memcmp(bytes, code.bytes, code.size) != 0))
+        if (!code.size)
+            continue;
+        if (!memory_read_all(clean, at, bytes, code.size))
+            return false;
+        if (engine->accelerator)
+            engine->accelerator->hide(engine->accelerator, space, at, bytes, code.size);
+        if (memcmp(bytes, code.bytes, code.size) != 0)
             return false;
     }
     return true;
@@ -38,7 +44,7 @@ static bool drop_pages(struct engine *engine, struct task *child)
         if (!module || map_put(&seen, page, entry->value))
             continue;
         const uint64_t arguments[SYSCALL_ARGUMENTS] = {page, size, MADV_DONTNEED};
-        all &= is_as_in_file(space, module, page) &&
+        all &= is_as_in_file(engine, space, module, page) &&
                remote_syscall(engine, child, "madvise", arguments) == 0;
     }
     map_free(&seen);
