@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("support.ledger")
 from support.mariadb import serve  # noqa: E402
 from support.tracer import Tracer  # noqa: E402
 
-ENGINES = {"trap": ()}
+ENGINES = {"trap": (), "fast": ("--fast",)}
 
 
 @pytest.fixture(params=ENGINES)
@@ -30,6 +30,13 @@ def ltrace(engine, tmp_path):
 def plain_ltrace(tmp_path):
     """The same, for tests that no engine takes part in."""
     with Tracer(tmp_path) as tracer:
+        yield tracer
+
+
+@pytest.fixture
+def fast_ltrace(tmp_path):
+    """The same, for tests of the fast engine alone."""
+    with Tracer(tmp_path, ENGINES["fast"]) as tracer:
         yield tracer
 
 

@@ -91,7 +91,8 @@ def test_traced_program_that_loses_its_rights_is_named(ltrace, user):
 def test_library_loaded_by_a_program_that_is_not_dumpable(ltrace, user):
     command = "./edges", "secretive", f"./{boat.SAIL}", "hoist"
     trace = ltrace.run("-Lx", "hoist+reef+@libc.so*", *command, **user).trace
-    assert trace.one("reef").result == "6" and not trace.messages
+    assert trace.one("reef").result == "6"
+    assert all("called functions used breakpoints" in text for text in trace.messages)
 
 
 @pytest.mark.parametrize("way", ["deleted", "replaced", "memfd"])

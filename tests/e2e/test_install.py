@@ -24,6 +24,9 @@ FILES = {
 }
 FAILED_OPEN = 'fopen("/no/a", "r") = nil ENOENT (No such file or directory)'
 
+# It needs all that the other engine does, and its agent.
+fast_only = pytest.mark.parametrize("engine", ["fast"])
+
 
 def output_of(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
@@ -41,11 +44,13 @@ def check_installation(ltrace, prefix, zsh_folder):
     assert FAILED_OPEN in ltrace.run("-a0", "./kernel", "files", wrapper=wrapper).lines
 
 
+@fast_only
 def test_install(ltrace, tmp_path):
     output_of("cmake", "--install", BUILD, "--prefix", tmp_path / "local")
     check_installation(ltrace, tmp_path / "local", "site-functions")
 
 
+@fast_only
 def test_package(ltrace, tmp_path):
     output_of("cpack", "--config", BUILD / "CPackConfig.cmake", cwd=tmp_path)
     (package,) = tmp_path.glob("ltrace-ng_*.deb")
@@ -57,7 +62,9 @@ def test_package(ltrace, tmp_path):
     check_installation(ltrace, tmp_path / "root/usr", "vendor-completions")
 
 
+@pytest.mark.parametrize("engine", ["trap"])
 def test_static_build_works_in_an_empty_root(ltrace, tmp_path):
+    """An empty root has only static programs, which take no agent."""
     folder = BUILD / "static"
     output_of("cmake", "-S", ROOT, "-B", folder, "-GNinja", "-DLTRACE_STATIC=ON")
     output_of("cmake", "--build", folder, "--target", "ltrace")

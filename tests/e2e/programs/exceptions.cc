@@ -60,13 +60,16 @@ void *be_unwound(void *x)
 }
 } // namespace
 
-int main()
+// With an argument, it only throws.
+int main(int argc, char **)
 {
     for (long x = 0; x < 50; x += 10) {
         call_around(x, catch_inside);
         declare("returned", "mark_around", x, x + 1);
         declare("abandoned", "mark_around", x + 1, x + 4);
     }
+    if (argc > 1)
+        return SAY("done\n") < 0 || destroyed != 15;
     for (long x = 100; x < 104; x++)
         CHECK(join_thread(start_thread(be_unwound, x)) == (x % 2 ? PTHREAD_CANCELED : nullptr));
     declare("abandoned", "mark_around", 100, 104);

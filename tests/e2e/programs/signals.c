@@ -42,7 +42,7 @@ static void timer(NO_ARGUMENTS)
     handle_with(SIGALRM, count_and_mark, SA_RESTART);
     for (int round = 0; round < 200; round++) {
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 20 + round}, NULL);
-        while (handled == round && x < 1000000)
+        while (handled == round && x < 100 * (round + 1))
             call_mark(x++);
         while (handled == round)
             sched_yield();

@@ -4,6 +4,8 @@
  * processes, and load ./libplugin.so), "confined" (seccomp kills it for mapping or protecting
  * memory), "chroot" (into the current folder) and "leaderless" (the main thread exits).
  *
+ * With "frantic", busy threads do nothing but call.
+ *
  * It says "ok" when it starts and after each request:
  *   p  waits until every thread has made progress, and calls mark() itself
  *   b  blocks inside mark_around() until the next byte
@@ -28,6 +30,9 @@ static struct worker {
 } workers[MOST_WORKERS];
 static long worker_count;
 static char **command;
+
+/* Some microseconds between steps keep the fast engine's trace short enough to read. */
+static int dawdling = 30000;
 
 /* Keeps an exec from leaving a child behind, and from making pthread_create() fail with EAGAIN. */
 static pthread_rwlock_t children = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -76,8 +81,11 @@ static void nest(long x)
 static void *work(void *index)
 {
     struct worker *worker = &workers[(long)index];
-    for (;; worker->steps++)
+    for (;; worker->steps++) {
         worker->step((long)(worker->steps % PERIOD));
+        for (volatile int left = dawdling; left > 0; left--)
+            continue;
+    }
     return NULL;
 }
 
@@ -158,6 +166,8 @@ int main(int argc __attribute__((unused)), char **argv)
     if (has("child"))
         return mark(0) != MARK_RESULT(0);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* fails without Yama */
+    if (has("frantic"))
+        dawdling = 0;
     if (has("busy")) {
         add_worker(call_mark);
         add_worker(nest);
