@@ -17,7 +17,7 @@ test_packages=(
     php-cli php-mysql redis-tools
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
     gdb libstdc++6-12-dbg manpages-dev
-    debuginfod dwz strace chromium tmux jq sqlite3 openssl xz-utils systemtap-sdt-dev
+    debuginfod dwz strace chromium tmux jq sqlite3 openssl curl xz-utils systemtap-sdt-dev
     dpkg-dev file man-db zsh bash-completion
     libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 zstd
 )
