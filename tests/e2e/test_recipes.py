@@ -92,9 +92,9 @@ def test_sql_of_sqlite(plain_ltrace):
     slow = "SELECT sum(value) FROM generate_series(1, 5000000);"
     plain_ltrace.write("queries.sql", f"SELECT 1;\n{slow}\nSELECT 1;\n")
     shell = run(plain_ltrace, "The slowest SQL in SQLite")
-    first, *others = rows(shell.stderr)
-    assert slow in first[2] and [calls for _, calls, rest in others if "SELECT 1;" in rest] == [2]
-    assert shell.stdout == "1\n12500002500000\n1\n"
+    assert shell.stdout.startswith("1\n12500002500000\n1\n") and not shell.stderr
+    times = {sql: float(ms) for ms, sql in re.findall(r"^(\S+) ms  (.*)", shell.stdout, re.M)}
+    assert times[slow] > 10 and times["SELECT 1;"] > 0 and "unknown" not in times
 
 
 class Answer(BaseHTTPRequestHandler):

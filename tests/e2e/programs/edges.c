@@ -93,7 +93,7 @@ static void loading(char **arguments)
 static void defacing(char **arguments)
 {
     void *library = dlopen(arguments[0], RTLD_NOW);
-    struct link_map *map;
+    struct link_map *map = NULL;
     CHECK(library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && unlink(arguments[0]) == 0);
     char *header = (char *)map->l_addr;
     CHECK(mprotect(header, 1, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
