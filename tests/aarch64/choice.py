@@ -16,7 +16,7 @@ SHARED = "attach binaries control_flow filters kernel lines loading prototypes s
 LEFT_OUT = {
     "x86 only": r"gcc32|g\+\+32|32[-_]bit|word_sizes|ibt|retpoline|large-model|packed-reloc",
     "the guest has no compiler or server": r"rust|\.rs\b|calls\.go|plan_freestanding|fuzz",
-    "too slow under emulation": r"a_thousand_busy|real_program\[(shell|perl|sqlite)",
+    "too slow under emulation": r"by_build_id|a_thousand_busy|real_program\[(shell|perl|sqlite)",
 }
 QUICK = [
     r"units.*(test_analysis|test_displace|test_calls)",

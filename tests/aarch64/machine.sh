@@ -27,15 +27,18 @@ serve_builds() {
     done
 }
 
+# Two processors on two host threads would wait for each other at every TLB flush, which crawls on a
+# busy host. Without random addresses, QEMU can use its translations again in the next process.
+#
 # boot CPU KERNEL_FLAVOUR RUN_FOLDER SECONDS: runs the bash script RUN_FOLDER/job.
 boot() {
     local kernel=$system/kernel-$2 share=local,security_model=none,multidevs=remap
     make_initramfs "$kernel" "$3"
     mkdir "$3/requests"
-    timeout --foreground "$4" qemu-system-aarch64 -M virt -cpu "$1" -smp 2 -m 2G -nic none \
-        -nodefaults -display none -serial stdio -no-reboot \
+    timeout --foreground "$4" qemu-system-aarch64 -M virt -cpu "$1" -smp 2 -m 1G -nic none \
+        -accel tcg,thread=single -nodefaults -display none -serial stdio -no-reboot \
         -kernel "$kernel/image" -initrd "$3/initramfs.cpio" \
-        -append 'console=ttyAMA0 quiet loglevel=2 panic=-1 mitigations=off cryptomgr.notests' \
+        -append 'console=ttyAMA0 quiet loglevel=2 panic=-1 mitigations=off cryptomgr.notests norandmaps' \
         -fsdev "$share,id=system,readonly=on,path=${system//,/,,}/root" \
         -device virtio-9p-device,fsdev=system,mount_tag=system \
         -fsdev "$share,id=checkout,path=${root//,/,,}" \

@@ -5,7 +5,7 @@
 
 guest_packages=(
     libc6-dev libstdc++-12-dev musl-dev libelf-dev libdw-dev libdebuginfod-dev libunwind-dev
-    libiberty-dev libseccomp-dev libzstd-dev liblzma-dev zlib1g-dev libcmocka-dev libc6-dbg
+    libiberty-dev libseccomp-dev libzstd-dev liblzma-dev zlib1g-dev libcmocka-dev
     busybox-static bash dash coreutils grep sed util-linux mount perl-base libc-bin base-passwd
     python3-pytest strace systemtap-sdt-dev
 )
@@ -62,6 +62,7 @@ unpack_root() {
     find "$guest" -type l -lname '/*' | while read -r link; do
         ln -sfnr "$guest$(readlink "$link")" "$link"
     done
+    ln -sfr "$guest"/{,usr/}lib/aarch64-linux-musl/libc.so # as its installation would
     cp "$guest/usr/share/base-passwd/passwd.master" "$guest/etc/passwd"
     cp "$guest/usr/share/base-passwd/group.master" "$guest/etc/group"
     # Emulated, Python would take a minute over this at each start.
