@@ -105,7 +105,7 @@ struct error *allocs_reader_open(int fd, struct allocs_reader **opened)
                                           .file_bytes = sizeof header};
     reader->fd = fd;
     reader->decompressor = decompressor;
-    reader->chunk = alloc_resize(NULL, ALLOCS_MAX_CHUNK, 1);
+    reader->chunk = alloc_zeroed(ALLOCS_MAX_CHUNK + sizeof(uint32_t), 1);
     VECTOR_PUSH(&reader->places, &unknown);
     VECTOR_PUSH(&reader->stacks, (struct stack){0});
     return NULL;
@@ -148,24 +148,10 @@ static enum state read_chunk(struct allocs_reader *reader)
 }
 
 /* Damage gives UINT64_MAX, which is past every limit. */
-static inline uint64_t take_number(struct allocs_reader *reader, enum allocs_column column)
+static uint64_t take_number(struct allocs_reader *reader, enum allocs_column column)
 {
-    struct cursor *cursor = &reader->columns[column];
-    if (LIKELY(cursor->left >= sizeof(uint32_t))) { /* without a branch on the length */
-        uint32_t bytes;
-        memcpy(&bytes, cursor->at, sizeof bytes);
-        uint32_t ends = ~bytes & 0x80808080;
-        if (LIKELY(ends)) {
-            size_t length = (__builtin_ctz(ends) + 1) / 8;
-            cursor->at += length;
-            cursor->left -= length;
-            bytes &= ends ^ (ends - 1);
-            return (bytes & 0x7f) | (bytes >> 1 & 0x7f << 7) | (bytes >> 2 & 0x7f << 14) |
-                   (bytes >> 3 & 0x7f << 21);
-        }
-    }
-    uint64_t value = cursor_varint(cursor);
-    return cursor->failed ? UINT64_MAX : value;
+    uint64_t value = cursor_varint(&reader->columns[column]);
+    return reader->columns[column].failed ? UINT64_MAX : value;
 }
 
 static enum state charge_definition(struct allocs_reader *reader, size_t count, size_t bytes)
@@ -296,6 +282,70 @@ static inline enum state read_call(struct allocs_reader *reader, struct allocs_e
     return READING;
 }
 
+/* A number of at most 4 bytes, without a branch on its length, which is 0 if there is none. The
+ * chunk has room for reading past its end. */
+static inline uint32_t peek_number(const uint8_t *at, const uint8_t *end, size_t *length)
+{
+    uint32_t bytes;
+    memcpy(&bytes, at, sizeof bytes);
+    uint32_t stops = ~bytes & 0x80808080;
+    *length = stops ? (__builtin_ctz(stops) + 1) / 8 : 0;
+    if (UNLIKELY(*length > (size_t)(end - at)))
+        *length = 0;
+    bytes &= stops ^ (stops - 1);
+    return (bytes & 0x7f) | (bytes >> 1 & 0x7f << 7) | (bytes >> 2 & 0x7f << 14) |
+           (bytes >> 3 & 0x7f << 21);
+}
+
+/* A short cut, with its state in registers, for the plain frees and the allocations that reuse a
+ * number. Stops before any other code, and returns how many it read. */
+static size_t read_plain_run(struct allocs_reader *reader, struct allocs_event *events, size_t room)
+{
+    struct cursor *columns = reader->columns;
+    const uint8_t *codes = columns[ALLOCS_CODES].at;
+    const uint8_t *sizes = columns[ALLOCS_SIZES].at,
+                  *sizes_end = sizes + columns[ALLOCS_SIZES].left;
+    const uint8_t *blocks = columns[ALLOCS_BLOCKS].at;
+    const uint8_t *blocks_end = blocks + columns[ALLOCS_BLOCKS].left;
+    uint64_t *live = reader->live.items;
+    uint32_t *spare = reader->spare_blocks.items, block = reader->last_block;
+    size_t spare_count = reader->spare_blocks.count, count = 0, length;
+    room = MIN(MIN(room, columns[ALLOCS_CODES].left), reader->spare_blocks.capacity - spare_count);
+    for (; count < room; count++) {
+        unsigned code = codes[count], function = code % (1 << ALLOCS_ACTION_SHIFT);
+        uint32_t size = 0;
+        if (code <= ALLOCS_NEW_ARRAY) {
+            size = peek_number(sizes, sizes_end, &length);
+            if (UNLIKELY(!length || !spare_count))
+                break;
+            sizes += length;
+            block = spare[--spare_count];
+        } else {
+            uint32_t named =
+                block + (uint32_t)zigzag_decode(peek_number(blocks, blocks_end, &length));
+            if (UNLIKELY(code - (ALLOCS_RELEASE << ALLOCS_ACTION_SHIFT) >= ALLOCS_FUNCTIONS ||
+                         !length || named >= reader->facts.block_limit ||
+                         !(live[named / 64] >> named % 64 & 1)))
+                break;
+            blocks += length;
+            block = spare[spare_count++] = named;
+        }
+        live[block / 64] ^= UINT64_C(1) << block % 64;
+        events[count] = (struct allocs_event){.action = code >> ALLOCS_ACTION_SHIFT,
+                                              .function = function,
+                                              .thread = reader->thread,
+                                              .block = block,
+                                              .size = size,
+                                              .time_ns = reader->facts.time_ns};
+    }
+    cursor_take(&columns[ALLOCS_CODES], count);
+    cursor_take(&columns[ALLOCS_SIZES], sizes - columns[ALLOCS_SIZES].at);
+    cursor_take(&columns[ALLOCS_BLOCKS], blocks - columns[ALLOCS_BLOCKS].at);
+    reader->spare_blocks.count = spare_count;
+    reader->last_block = block;
+    return count;
+}
+
 size_t allocs_reader_next(struct allocs_reader *reader, const struct allocs_event **events)
 {
     struct cursor *codes = &reader->columns[ALLOCS_CODES];
@@ -305,6 +355,11 @@ size_t allocs_reader_next(struct allocs_reader *reader, const struct allocs_even
         if (UNLIKELY(!codes->left)) {
             state = read_chunk(reader);
             continue;
+        }
+        if (reader->spare_blocks.count && !reader->facts.stack_depth) {
+            count += read_plain_run(reader, reader->events + count, BATCH - count);
+            if (count == BATCH || !codes->left)
+                continue;
         }
         codes->left--;
         unsigned code = *codes->at++, action = code >> ALLOCS_ACTION_SHIFT;

@@ -28,7 +28,7 @@ struct allocs_facts {
 struct allocs_reader;
 
 /* Checks what kind of file it is. `fd` may be a pipe, and stays the caller's. */
-struct error *allocs_reader_open(int fd, struct allocs_reader **reader);
+struct error *allocs_reader_open(int fd, struct allocs_reader **opened);
 
 /* The next events, valid until the next call. Returns 0 at the end, at a cut and at damage. */
 size_t allocs_reader_next(struct allocs_reader *reader, const struct allocs_event **events);

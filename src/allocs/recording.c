@@ -2,6 +2,7 @@
 
 #include "allocs/heap.h"
 #include "allocs/stacks.h"
+#include "base/clock.h"
 #include "record/definition.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ struct allocs_recording {
     struct reporter *reporter;
     ZSTD_CCtx *compressor;
     struct error *error;
+    uint64_t next_chunk_ns;
 
     VECTOR(const struct allocs_symbol *) symbols; /* by probe; NULL for others */
     bool has_symbols;
@@ -238,13 +240,20 @@ static void consume(struct record_consumer *consumer, const struct record *recor
         heap_return(&thread->calls, symbol, record);
 }
 
+/* A frame for each flush would be most of a quiet program's file. */
 static void flush(struct record_consumer *consumer)
 {
     struct allocs_recording *recording = CONTAINER_OF(consumer, struct allocs_recording, consumer);
+    bool ends_chunks = clock_now_ns() >= recording->next_chunk_ns;
+    if (ends_chunks)
+        recording->next_chunk_ns = clock_now_ns() + NS_PER_SECOND;
     MAP_EACH (entry, &recording->processes) {
         struct process *process = entry->value;
         struct allocs_writer *writer = &process->heap.writer;
-        allocs_writer_flush(writer);
+        if (ends_chunks)
+            allocs_writer_flush(writer);
+        else
+            output_flush(&writer->output);
         if (writer->output.failure)
             fail(recording, writer->output.failure, process->path);
     }

@@ -7,7 +7,7 @@
 enum {
     LEAST_SLACK = 256 << 10,
     SLACK_DIVISOR = 64, /* of the peak */
-    TIMED_BITS = 4,     /* one step in 16 */
+    TIMED_BITS = 5,     /* one step in 32 */
     LOOK_AHEAD = 16,
 
     /* RSS is sampled ever more rarely, and when the live bytes have moved far. */
@@ -32,7 +32,7 @@ struct lane {
     VECTOR(uint32_t) spare_slots; /* which no other lane may use in this round */
 };
 
-struct staged {
+struct deferred {
     struct step step;
     uint32_t lane;
 };
@@ -45,13 +45,15 @@ struct schedule {
     struct block *blocks;
     size_t block_capacity;
     VECTOR(uint32_t) spare_slots;
-    uint64_t live_bytes, time_ns, dice;
+    uint64_t live_bytes, time_ns;
 
     uint32_t round;
     uint64_t worst_bytes, round_peak_bytes; /* in any order of its steps, and as recorded */
     uint64_t deferred_bytes;
     size_t staged_count, deferred_count, active_count;
-    struct staged staged[ROUND_STEPS], deferred[ROUND_STEPS];
+    struct step staged[ROUND_STEPS];
+    uint32_t staged_lanes[ROUND_STEPS];
+    struct deferred deferred[ROUND_STEPS];
     uint32_t active[BATCH_LANES];
     struct lane lanes[BATCH_LANES];
 
@@ -101,7 +103,8 @@ static inline struct lane *stage(struct schedule *schedule, uint32_t number, str
 {
     struct lane *lane = activate(schedule, number);
     lane->step_count++;
-    schedule->staged[schedule->staged_count++] = (struct staged){step, number};
+    schedule->staged_lanes[schedule->staged_count] = number;
+    schedule->staged[schedule->staged_count++] = step;
     return lane;
 }
 
@@ -131,6 +134,18 @@ static void add_slice(struct schedule *schedule, uint32_t number)
     lane->ends = false;
 }
 
+static void sort_steps(struct schedule *schedule)
+{
+    struct step *steps = schedule->batch->steps;
+    if (schedule->active_count == 1) {
+        memcpy(steps + schedule->lanes[schedule->active[0]].next_step, schedule->staged,
+               schedule->staged_count * sizeof *steps);
+        return;
+    }
+    for (size_t i = 0; i < schedule->staged_count; i++)
+        steps[schedule->lanes[schedule->staged_lanes[i]].next_step++] = schedule->staged[i];
+}
+
 static void end_round(struct schedule *schedule, bool is_sampled)
 {
     struct batch *batch = schedule->batch;
@@ -146,15 +161,13 @@ static void end_round(struct schedule *schedule, bool is_sampled)
                        .live_bytes = schedule->live_bytes};
     for (size_t i = 0; i < schedule->active_count; i++)
         add_slice(schedule, schedule->active[i]);
-    for (size_t i = 0; i < schedule->staged_count; i++)
-        batch->steps[schedule->lanes[schedule->staged[i].lane].next_step++] =
-            schedule->staged[i].step;
+    sort_steps(schedule);
 
     schedule->round++;
     schedule->active_count = schedule->staged_count = 0;
     schedule->worst_bytes = schedule->round_peak_bytes = schedule->live_bytes;
     for (size_t i = 0; i < schedule->deferred_count; i++) {
-        const struct staged *deferred = &schedule->deferred[i];
+        const struct deferred *deferred = &schedule->deferred[i];
         struct lane *lane = stage(schedule, deferred->lane, deferred->step);
         VECTOR_PUSH(&lane->spare_slots, deferred->step.slot);
     }
@@ -184,11 +197,11 @@ static void sample(struct schedule *schedule)
 }
 
 /* The same steps are timed under every allocator. */
-static inline struct step step_of(struct schedule *schedule, enum step_kind kind, uint64_t size)
+static inline struct step step_of(const struct schedule *schedule, enum step_kind kind,
+                                  uint64_t size)
 {
-    schedule->dice = schedule->dice * 6364136223846793005U + 1442695040888963407U;
-    return (struct step){
-        .size = size, .kind = kind, .is_timed = !(schedule->dice >> (64 - TIMED_BITS))};
+    uint64_t dice = hash_mix(0, schedule->footprint.events);
+    return (struct step){.size = size, .kind = kind, .is_timed = !(dice >> (64 - TIMED_BITS))};
 }
 
 static inline void grow(struct schedule *schedule, uint32_t number, int64_t bytes)
@@ -196,8 +209,8 @@ static inline void grow(struct schedule *schedule, uint32_t number, int64_t byte
     struct lane *lane = &schedule->lanes[number];
     uint64_t live = schedule->live_bytes + bytes;
     int64_t rise = MAX(0, lane->growth + bytes - lane->peak_growth);
-    if (UNLIKELY(schedule->worst_bytes + rise >
-                 MAX(schedule->round_peak_bytes, live) + slack_of(schedule))) {
+    if (UNLIKELY(rise && schedule->worst_bytes + rise >
+                             MAX(schedule->round_peak_bytes, live) + slack_of(schedule))) {
         next_round(schedule);
         rise = MAX(0, bytes);
     }
@@ -271,7 +284,7 @@ static inline void release(struct schedule *schedule, const struct allocs_event 
     step.slot = block->slot;
     schedule->live_bytes -= block->size;
     if (is_in_other_slice(schedule, block, number)) {
-        schedule->deferred[schedule->deferred_count++] = (struct staged){step, number};
+        schedule->deferred[schedule->deferred_count++] = (struct deferred){step, number};
         schedule->deferred_bytes += block->size;
         return;
     }

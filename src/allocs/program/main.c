@@ -89,7 +89,7 @@ static struct error *check(const struct request *request)
     bool is_replay = !strcmp(request->command, "replay");
     if (!is_stats && !is_replay && strcmp(request->command, "compare") != 0)
         return error_new("the command is stats, replay or compare; ltrace-allocs --help says more");
-    if (!request->path)
+    if (!*request->path)
         return error_new("%s needs a file, which ltrace --allocs=FILE records", request->command);
     if (is_stats &&
         (request->allocator_count || request->repeats || request->plot_path || request->no_touch))
@@ -119,8 +119,10 @@ static struct error *parse(struct request *request, int argc, char **argv)
         if (error || request->text)
             return error;
     }
-    request->command = optind < argc ? argv[optind++] : "";
-    request->path = optind < argc ? argv[optind++] : NULL;
+    if (optind < argc)
+        request->command = argv[optind++];
+    if (optind < argc)
+        request->path = argv[optind++];
     request->allocators = argv + optind;
     request->allocator_count = (size_t)(argc - optind);
     return check(request);
@@ -218,7 +220,7 @@ static struct error *run(const struct request *request, struct reporter *reporte
 int main(int argc, char **argv)
 {
     struct reporter reporter = {say};
-    struct request request = {0};
+    struct request request = {.command = "", .path = ""};
     struct output output = {.fd = STDOUT_FILENO};
     struct error *error = parse(&request, argc, argv);
     if (!error)

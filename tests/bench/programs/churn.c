@@ -23,7 +23,8 @@ static void *churn(void *seed)
         *block = malloc(8 + (dice >> 24) % 256);
         **block = 1;
     }
-    return blocks;
+    free(blocks);
+    return NULL;
 }
 
 int main(int argc, char **argv)
@@ -35,7 +36,7 @@ int main(int argc, char **argv)
     if (threads < 1 || threads > MOST_THREADS || live < 1)
         return 2;
     turns = strtol(argv[1], NULL, 10) / 2 / threads;
-    pthread_t others[MOST_THREADS];
+    pthread_t others[MOST_THREADS] = {0};
     for (long i = 1; i < threads; i++)
         pthread_create(&others[i], NULL, churn, (void *)i);
     churn(NULL);

@@ -22,6 +22,7 @@ __attribute__((noinline)) static void allocate_deeply()
 
 static void each_form()
 {
+#if defined __cpp_aligned_new && defined __cpp_sized_deallocation // not by clang 14's defaults
     const std::align_val_t alignment{256};
     operator delete(kept(operator new(10)));
     operator delete(kept(operator new(20)), 20);
@@ -29,6 +30,7 @@ static void each_form()
     operator delete[](kept(operator new[](40)));
     operator delete(kept(operator new(512, alignment)), alignment);
     operator delete[](kept(operator new[](1024, alignment)), 1024, alignment);
+#endif
 }
 
 static void fail()

@@ -2,7 +2,6 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,7 +19,7 @@ void *malloc(size_t size)
 {
 #ifdef CRASHES
     if (size == 30000)
-        abort();
+        __builtin_abort();
 #endif
     struct header *header = size < SIZE_MAX / 2 ? __libc_malloc(sizeof *header + size) : NULL;
     if (!header)
