@@ -169,7 +169,7 @@ static ALWAYS_INLINE struct record *add_call(struct event *event, enum capture_p
 static ALWAYS_INLINE bool record_entry(struct event *event, struct open_call *open)
 {
     struct agent_counter *counter = counter_of(event->thread, event->site);
-    if (counter) {
+    if (counter && open) {
         counter->calls++;
         open->time = agent_time();
         return true;

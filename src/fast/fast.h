@@ -8,7 +8,7 @@ struct engine;
 struct fast;
 
 /* Call before trap_start(). An error is a hook that cannot be used. */
-struct error *fast_new(struct engine *engine, struct fast **fast);
+struct error *fast_new(struct engine *engine, struct fast **out);
 
 /* Says in one line how many functions have stayed on breakpoints, and why. */
 void fast_report(const struct fast *fast);

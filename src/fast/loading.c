@@ -402,17 +402,19 @@ uint64_t loading_kick(struct fast_space *space)
     if (now < space->next_kick_ns)
         return space->next_kick_ns - now;
 
-    size_t count = 0, index = 0;
-    const struct map *tasks = &space->fast->engine->tasks;
-    MAP_EACH (entry, tasks)
-        count += task_space(entry->value) == space->trap;
-    MAP_EACH (entry, tasks) {
+    VECTOR(struct task *) running = {0};
+    MAP_EACH (entry, &space->fast->engine->tasks) {
         struct task *task = entry->value;
-        if (task_space(task) == space->trap && index++ == space->kicks % count &&
-            !task->was_stopped)
-            task->owes_pause = ptrace_interrupt(task->tid);
+        if (task_space(task) == space->trap && !task->was_stopped)
+            VECTOR_PUSH(&running, task);
     }
-    uint64_t pause_ns = MIN(++space->kicks * 20 * NS_PER_US, slowest_kick_ns);
+    if (running.count) {
+        struct task *task = running.items[space->kicks % running.count];
+        task->owes_pause = ptrace_interrupt(task->tid);
+    }
+    VECTOR_FREE(&running);
+    space->kicks++;
+    uint64_t pause_ns = MIN(space->kicks * 40 * NS_PER_US, slowest_kick_ns);
     space->next_kick_ns = now + pause_ns;
     return pause_ns;
 }

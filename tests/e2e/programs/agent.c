@@ -46,7 +46,7 @@ static void belongings(NO_ARGUMENTS)
 
 static void fail(int number)
 {
-    CHECK(!number);
+    _exit(number);
 }
 
 /* The tracer is told that mark() takes a string. */
