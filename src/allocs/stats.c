@@ -4,7 +4,7 @@ enum { LOOK_AHEAD = 16 };
 
 struct block_stats {
     uint64_t size, born_ns;
-    uint32_t stack, thread;
+    uint32_t stack, thread_serial;
 };
 
 /* New items are zeroes if `clears`, and else take no memory before they are used. */
@@ -52,7 +52,8 @@ static inline void allocate(struct stats *stats, const struct allocs_event *even
         born_ns = block->born_ns;
         change(stats, block, -1);
     }
-    *block = (struct block_stats){event->size, born_ns, event->stack, event->thread};
+    *block =
+        (struct block_stats){event->size, born_ns, event->stack, stats->serials[event->thread]};
     change(stats, block, 1);
     stats->functions[event->function].bytes += event->size;
     stats->sizes[event->size < 2 ? event->size : 65U - __builtin_clzll(event->size - 1)]++;
@@ -76,17 +77,17 @@ static inline void release(struct stats *stats, const struct allocs_event *event
          event->time_ns - block->born_ns >= limit && bucket + 1 < STATS_LIFETIMES; limit *= 10)
         bucket++;
     stats->lifetimes[bucket]++;
-    stats->cross_thread_frees += block->thread != event->thread;
+    stats->cross_thread_frees += block->thread_serial != stats->serials[event->thread];
 }
 
 static inline void add_event(struct stats *stats, const struct allocs_event *event)
 {
     if (UNLIKELY(event->action == ALLOCS_NOTE)) {
-        stats->is_running[event->thread] = false;
+        stats->serials[event->thread] = 0;
         return;
     }
-    stats->threads += !stats->is_running[event->thread];
-    stats->is_running[event->thread] = true;
+    if (UNLIKELY(!stats->serials[event->thread]))
+        stats->serials[event->thread] = (uint32_t)++stats->threads;
     stats->events += event->function < ALLOCS_UNSEEN;
     stats->functions[event->function].calls++;
     if (event->action == ALLOCS_RELEASE)
@@ -107,8 +108,8 @@ void stats_add(struct stats *stats, const struct allocs_event *events, size_t co
                           sizeof *stats->blocks, false);
     stats->sites =
         widen(stats->sites, &stats->site_capacity, facts->stack_limit, sizeof *stats->sites, true);
-    stats->is_running = widen(stats->is_running, &stats->thread_capacity, facts->thread_limit,
-                              sizeof *stats->is_running, true);
+    stats->serials = widen(stats->serials, &stats->thread_capacity, facts->thread_limit,
+                           sizeof *stats->serials, true);
     for (size_t i = 0; i < count; i++) {
         if (i + LOOK_AHEAD < count)
             __builtin_prefetch(&stats->blocks[events[i + LOOK_AHEAD].block]);
@@ -120,5 +121,5 @@ void stats_free(struct stats *stats)
 {
     free(stats->blocks);
     free(stats->sites);
-    free(stats->is_running);
+    free(stats->serials);
 }

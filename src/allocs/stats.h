@@ -32,7 +32,7 @@ struct stats {
 
     struct block_stats *blocks;
     struct site_stats *sites; /* by stack */
-    bool *is_running;         /* by thread */
+    uint32_t *serials;        /* by thread, whose numbers come again; 0 if it is not running */
     size_t block_capacity, site_capacity, thread_capacity;
 };
 

@@ -27,9 +27,9 @@ def churn() -> Path:
 
 
 def real_programs(bench: Bench) -> dict[str, tuple]:
-    rows = f".parameter set @rows {bench.scaled(300000)}"
+    rows = f".parameter set @rows {bench.scaled(150000)}"
     return {
-        "Ruby": ("ruby", PROGRAMS / "documents.rb", bench.scaled(15000)),
+        "Ruby": ("ruby", PROGRAMS / "documents.rb", bench.scaled(10000)),
         "SQLite": ("sqlite3", ":memory:", rows, f".read '{PROGRAMS / 'orders.sql'}'"),
     }
 

@@ -145,6 +145,12 @@ def test_addresses_that_pass_between_threads(ltrace):
     assert "was ended by a signal (Aborted)" in crash.stderr
 
 
+def test_threads_that_follow_each_other(ltrace):
+    found = record(ltrace, known(), "relay", 30)
+    assert (found["threads"], found["cross_thread_frees"], found["earlier_frees"]) == (31, 29, 0)
+    assert tool(ltrace, "replay", "out", witness()).stderr.splitlines()[-1] == "witness 30 29 0"
+
+
 def test_sites_of_the_peak_and_of_leaks(ltrace):
     found = record(ltrace, "-w", 2, known(), "sites", 4)
     assert found["peak_live"] == {"bytes": 3 << 20, "blocks": 3}

@@ -107,6 +107,22 @@ static void hand_over(void)
     }
 }
 
+static void *take_over(void *block)
+{
+    free(block);
+    return kept(malloc(30000));
+}
+
+static void relay(void)
+{
+    void *block = NULL;
+    for (long i = 0; i < count; i++) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, take_over, block);
+        pthread_join(thread, &block);
+    }
+}
+
 static void leak(size_t size)
 {
     for (long i = 0; i < count; i++)
@@ -154,6 +170,8 @@ int main(int argc, char **argv)
         sites();
     else if (!strcmp(argv[1], "hand-over"))
         hand_over();
+    else if (!strcmp(argv[1], "relay"))
+        relay();
     else if (!strcmp(argv[1], "fork"))
         fork_and_exec(argv[0]);
     else if (!strcmp(argv[1], "on-request"))
