@@ -40,6 +40,14 @@ static uint32_t usual_ring_size(const struct trace_config *config)
     return size;
 }
 
+/* To grow, a ring needs its thread to stop, and with --drop no thread is to wait for us. */
+static uint32_t first_ring_size(const struct fast_space *space)
+{
+    uint32_t usual = usual_ring_size(space->fast->engine->config);
+    return space->state.drops && space->fast->large_rings < MOST_LARGE ? MAX(usual, LARGE_RING)
+                                                                       : usual;
+}
+
 static void point_binding(struct fast_space *space, address_t binding, address_t thread)
 {
     remote_memory_write(fast_memory(space), binding + offsetof(struct agent_binding, thread),
@@ -80,7 +88,7 @@ static bool give_ring(struct task *task, uint32_t size)
     drop_ring(space, thread);
     thread->block = block;
     thread->ring = drain_add_ring(&fast->drain, block->local, size, (uint32_t)task->tid);
-    thread->ring->may_grow = size < LARGE_RING;
+    thread->ring->may_grow = size < LARGE_RING && !space->state.drops;
     fast->large_rings += size > usual_ring_size(fast->engine->config);
     if (thread->binding)
         point_binding(space, thread->binding, block->remote);
@@ -153,7 +161,7 @@ bool threads_bind(struct task *task)
         twin->fast->thread_pointer = 0;
     }
     if (task->vforked_from || task->process->silent ||
-        (!thread->ring && !give_ring(task, usual_ring_size(space->fast->engine->config))))
+        (!thread->ring && !give_ring(task, first_ring_size(space))))
         return false;
     thread->binding = find_binding(space, thread->thread_pointer);
     if (!thread->binding)

@@ -172,6 +172,41 @@ def test_fallback_says_why(ltrace, selection, program, reason):
     assert reason in said
 
 
+def test_threads_that_share_a_thread_pointer_fall_back(ltrace):
+    run = ltrace.run("-f", *IMPORTS, marked("processes.c"), "clone", "vm", log=True)
+    ledger.check(run)
+    assert "on a thread that could not be given a ring" in fallbacks(run)[0]
+
+
+def test_usdt_falls_back(ltrace):
+    text = "#include <sys/sdt.h>\nint main(void) { DTRACE_PROBE(app, start); return 0; }\n"
+    run = ltrace.run("-L", "--probe=app:start", build.program(build.source("probed.c", text)))
+    assert fallbacks(run) == ["1 of 1 called functions used breakpoints: 1 USDT"]
+
+
+def test_long_chain_of_tail_calls_falls_back(ltrace):
+    links = [
+        f"__attribute__((noipa)) long link{i}(long x) {{ return link{i - 1}(x + 1000); }}"
+        for i in range(1, 10)
+    ]
+    text = "\n".join(
+        [
+            "long link0(long x) { return x; }",
+            *links,
+            "int main(void) { return link9(0) != 9000; }\n",
+        ]
+    )
+    run = ltrace.run(
+        "-L",
+        "-x",
+        "link[1-9]",
+        build.program(build.source("chain.c", "__attribute__((noipa)) " + text)),
+        log=True,
+    )
+    assert [call.result for call in run.trace.calls] == ["9000"] * 9
+    assert "1 past the room for thunks or stubs" in fallbacks(run)[0]
+
+
 def test_backtrace_through_a_signal_falls_back(ltrace):
     run = ltrace.run(*IMPORTS, "-w8", marked("signals.c"), "sigaltstack", log=True)
     ledger.check(run)
@@ -342,17 +377,13 @@ def test_stalled_reader_loses_nothing(ltrace):
     assert run.status == 0 and "Lost" not in text
 
 
-def test_drop_reports_what_it_lost(ltrace):
-    run = ltrace.start("--drop", *IMPORTS, *scene("flood-and-fork"), log=True)
-    tracer = tracer_of(int(run.wait_for_output(r"process (\d+)")[1]))
+def test_drop_does_not_wait_and_reports_what_it_lost(ltrace):
+    run, _ = stall(ltrace, "--drop", *scene("flood", 1, 500000))
     run.send("x")
-    run.wait_for_trace("SIGCHLD")
-    os.kill(tracer, signal.SIGSTOP)
-    run.wait_for(lambda: status_field(tracer, "State") == "T", "the tracer to stop")
-    os.kill(tracer, signal.SIGCONT)
-    assert run.finish() == 0
-    lost = sum(map(int, re.findall(r"--- Lost (\d+) call", run.text)))
-    assert lost and len(re.findall(r"\) += \d", run.text)) + lost == 3000000
+    run.wait_for_output("done")
+    text = run.popen.communicate(timeout=60)[1].decode()
+    lost = sum(map(int, re.findall(r"--- Lost (\d+) call", text)))
+    assert lost and len(re.findall(r"\) += \d", text)) + lost == 500000
 
 
 def test_sigkill_of_the_tracer_proper_leaves_no_thread_waiting(ltrace):

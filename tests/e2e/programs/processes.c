@@ -227,6 +227,8 @@ static void *stay_busy(void *unused)
     for (long x = 0;; x++) {
         call_mark(x % 1000);
         progressed += x == 5;
+        if (x % 1000 == 999) /* at full speed, they would starve the whole machine */
+            usleep(100000);
     }
     return unused;
 }
