@@ -66,6 +66,9 @@ static struct area *new_mapping(struct scratch *scratch, struct address_space *s
         space_read_mappings(space, &mappings);
         start = find_left_behind(scratch, space, &mappings, near);
         address_t gap = mappings_find_gap(&mappings, near.center, SCRATCH_AREA_SIZE);
+        if (!gap || !is_near(near, gap))
+            gap = mappings_find_high_gap(&mappings, near.center, near.center + near.reach / 2,
+                                         SCRATCH_AREA_SIZE);
         mappings_free(&mappings);
         if (!start && gap && is_near(near, gap) && mapper->map(mapper, gap, SCRATCH_AREA_SIZE) &&
             remote_memory_write(&space->memory, gap, &fresh, sizeof fresh))

@@ -173,6 +173,21 @@ address_t mappings_find_gap(const struct mappings *mappings, address_t near, siz
     return best;
 }
 
+address_t mappings_find_high_gap(const struct mappings *mappings, address_t lowest,
+                                 address_t highest, size_t size)
+{
+    address_t best = 0, floor = MAX(lowest, LOWEST_GAP);
+    VECTOR_EACH (above, &mappings->all) {
+        if (!strcmp(above->path, "[stack]"))
+            break;
+        address_t top = align_down(MIN(above->start, highest), size);
+        if (top >= floor + size)
+            best = top - size;
+        floor = MAX(floor, above->end + (strcmp(above->path, "[heap]") ? 0 : HEAP_ROOM / 8));
+    }
+    return best;
+}
+
 static const char *field(const char *text, const char *name)
 {
     const char *found = strstr(text, name);

@@ -34,6 +34,12 @@ address_t mappings_find_gap(const struct mappings *mappings, address_t near, siz
 /* Cuts off the mark that the kernel adds to the path of a deleted file, if it is there. */
 bool path_strip_deleted(char *path);
 
+/* For when that is too far, as from a large program at a low address: the highest free range
+ * between `lowest` and `highest`, even if the heap may one day want it, since malloc then turns to
+ * mmap. */
+address_t mappings_find_high_gap(const struct mappings *mappings, address_t lowest,
+                                 address_t highest, size_t size);
+
 /* Refuses a /proc that is missing, or in which our process ids mean other processes. */
 struct error *proc_check(void);
 

@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MIB = 1 << 20, SIZE = 64 * 1024 };
+#define MIB (UINT64_C(1) << 20)
+
+enum { SIZE = 64 * 1024 };
 
 /* Bounds are in MiB. */
 struct layout {
@@ -49,6 +51,18 @@ TEST(null_pointers_the_heap_and_the_stack_keep_their_room)
     assert_int_equal(gap_near((const struct layout[]){{0}}, 1, SIZE), 0);
 }
 
+TEST(failing_a_near_gap_the_highest_within_reach_is_taken)
+{
+    struct mapping all[] = {{.start = 1 * MIB, .end = 90 * MIB, .path = "a"},
+                            {.start = 100 * MIB, .end = 101 * MIB, .path = "[heap]"},
+                            {.start = 3000 * MIB, .end = 3001 * MIB, .path = "b"},
+                            {.start = 4000 * MIB, .end = 4001 * MIB, .path = "[stack]"}};
+    const struct mappings mappings = {.all = {all, COUNT_OF(all), COUNT_OF(all)}};
+    assert_int_equal(mappings_find_high_gap(&mappings, 5 * MIB, 900 * MIB, SIZE), 900 * MIB - SIZE);
+    assert_int_equal(mappings_find_high_gap(&mappings, 5 * MIB, 150 * MIB, SIZE), 100 * MIB - SIZE);
+    assert_int_equal(mappings_find_high_gap(&mappings, 3000 * MIB, 3900 * MIB, SIZE), 0);
+}
+
 TEST(a_gap_of_our_own_can_be_mapped_and_found)
 {
     struct mappings mappings;
@@ -74,6 +88,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_top_of_the_nearest_gap_is_taken),
         cmocka_unit_test(null_pointers_the_heap_and_the_stack_keep_their_room),
+        cmocka_unit_test(failing_a_near_gap_the_highest_within_reach_is_taken),
         cmocka_unit_test(a_gap_of_our_own_can_be_mapped_and_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
