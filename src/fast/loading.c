@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { WORKSPACE_SIZE = 512 << 10, EAGER_ATTEMPTS = 256, LONGEST_MESSAGE = 512 };
+enum { WORKSPACE_SIZE = 512 << 10, EAGER_ATTEMPTS = 256, LONGEST_MESSAGE = 512, REST_PER_HOLD = 8 };
 
 _Static_assert((int)VARIABLES_MOST <= (int)AGENT_VARIABLES, "the agent has room for all");
 
@@ -341,10 +341,19 @@ static bool is_due(struct fast_space *space)
     if (space->awaits_start || (space->hook_postponed && !space->waiting.count))
         return false;
     uint64_t now = clock_now_ns();
-    if (++space->attempts > EAGER_ATTEMPTS && now < space->next_attempt_ns)
+    if (now < space->rests_until_ns ||
+        (++space->attempts > EAGER_ATTEMPTS && now < space->next_attempt_ns))
         return false;
     space->next_attempt_ns = now + attempt_interval_ns;
     return true;
+}
+
+/* The stops of a hold are each a chance to try again, and then no thread would ever get to run. */
+static void rest(struct fast_space *space, uint64_t held_ns)
+{
+    uint64_t now = clock_now_ns();
+    space->fast->missed_agent = true;
+    space->rests_until_ns = now + attempt_interval_ns + REST_PER_HOLD * (now - held_ns);
 }
 
 void loading_attempt(struct task *task)
@@ -381,9 +390,12 @@ void loading_attempt(struct task *task)
         refuse(space, "it is confined by seccomp", "");
         return;
     }
+    uint64_t held_ns = clock_now_ns();
     hold_space(engine, space->trap); /* no thread may see the descriptors that we use */
     if (!needs_dlopen || !safe_point_loader_in_use(engine, space->trap, library))
         load_all(task, dlopen_address, library);
+    else
+        rest(space, held_ns);
 
     /* As with any other bad option, the command is not run. */
     if (engine->failure && at_start && task->process->is_command) {

@@ -70,7 +70,7 @@ struct fast_space {
     bool at_start;
     bool hook_postponed; /* the hook would not load; try again when there is something to hook */
     unsigned attempts;
-    uint64_t next_attempt_ns, next_kick_ns;
+    uint64_t next_attempt_ns, rests_until_ns, next_kick_ns;
     size_t kicks;
 
     struct agent_addresses agent;

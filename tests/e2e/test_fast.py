@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from support import build, ledger, steady
+from support import boat, build, ledger, steady
 from support.fast import DEBUG, check_no_fallback, fallbacks, on_trampolines
 from support.ledger import ENTRIES, IMPORTS, SELECTIONS, marked
 from support.process import (
+    PATIENCE,
     children,
     code_of,
     read_text,
@@ -354,6 +355,19 @@ def test_threads_are_merged_in_time_order(ltrace):
     assert times == sorted(times)
 
 
+@pytest.mark.parametrize("options", [("-T",), ("-c",)], ids=["records", "counts"])
+def test_time_from_the_vdso(ltrace, options):
+    """The kernel's choice of clock is hidden, and the vDSO's functions are traced themselves."""
+    hide = 'mount -t tmpfs none /sys/devices/system/clocksource && exec "$@"'
+    wrapper = *unshare("--mount"), "sh", "-c", hide, "sh"
+    selection = "-L", "-x", "drift+@linux-vdso*"
+    command = boat.program(), "drift"
+    run = ltrace.run(DEBUG, *options, *selection, *command, wrapper=wrapper, log=True)
+    check_no_fallback(run)
+    seconds = run.trace.one("drift").duration if "-T" in options else float(run.lines[2].split()[1])
+    assert 0.1 <= seconds < PATIENCE and "clock_gettime" not in run.text
+
+
 def stall(ltrace, *arguments):
     """Returns the run, with its trace in a pipe that nobody reads, and the program's id."""
     run = ltrace.start(*IMPORTS, *arguments, stderr=subprocess.PIPE)
@@ -473,3 +487,14 @@ def test_patches_of_a_killed_tracer_are_not_adopted(ltrace):
     steady.check_trace(run.detach())
     assert "a tracer that was killed" in fallbacks(run)[0]
     tracee.finish()
+
+
+def test_threads_run_while_the_loader_is_in_use(ltrace):
+    os.mkfifo(ltrace.folder / "pipe")
+    process = ltrace.spawn(*scene("stuck-loader", "./pipe"))
+    with open(ltrace.folder / "pipe", "w"):
+        run = ltrace.start(*IMPORTS, "-p", process.pid, log=True)
+        run.wait_for_trace("mark(", 1000)
+        run.detach()
+        assert "where the agent could be loaded safely" in fallbacks(run)[0]
+        assert process.finish() == 0

@@ -297,6 +297,32 @@ static void overflow(NO_ARGUMENTS)
     call_marks(0, 10);
 }
 
+static void *load_stuck(void *path)
+{
+    return dlopen(path, RTLD_NOW);
+}
+
+static void *keep_calling(void *unused)
+{
+    for (long x = 0;; x++) {
+        call_mark(x);
+        usleep(20000);
+    }
+    return unused;
+}
+
+/* One thread stays in the loader, which waits for the pipe that it is told to load. */
+static void stuck_loader(char **arguments)
+{
+    char byte;
+    for (int i = 0; i < 200; i++)
+        start_thread(keep_calling, 0);
+    start_thread(load_stuck, (long)arguments[0]);
+    SAY("process %d\n", getpid());
+    CHECK(read(STDIN_FILENO, &byte, 1) >= 0);
+    _exit(0);
+}
+
 int main(int argc __attribute__((unused)), char **argv)
 {
     static const struct scene scenes[] = {
@@ -312,6 +338,7 @@ int main(int argc __attribute__((unused)), char **argv)
         {"confine", confine},
         {"fault", first_instruction_faults},
         {"overflow", overflow},
+        {"stuck-loader", stuck_loader},
     };
     return play_scene(argv, scenes, COUNT_OF(scenes));
 }
