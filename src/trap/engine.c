@@ -85,7 +85,7 @@ void engine_resume(struct engine *engine, struct task *task, int signal)
         ptrace_listen(task->tid);
     else
         ptrace_resume(task->tid, signal, syscalls_wanted(engine, task));
-    task->group_stopped = false;
+    task->group_stopped = task->has_announced = false;
     recorder_deliver(&engine->recorder);
 }
 

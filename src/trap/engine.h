@@ -57,9 +57,10 @@ struct task {
     bool group_stopped; /* to be left stopped when resumed */
     bool was_stopped;   /* by job control, at its last pause */
     bool enters_trap_handler;
-    bool lost;    /* died at this stop */
-    bool awaited; /* by hold_wait() */
+    bool lost;          /* died at this stop */
+    bool awaited;       /* by hold_wait() */
     bool owes_pause;    /* has been interrupted, and has stopped only for system calls since */
+    bool has_announced; /* the child of its present stop, which may still be in the queue */
     bool released;
     unsigned replayed;          /* how often its present breakpoint has been hit before */
     struct registers registers; /* at this stop, if its handler has read them */

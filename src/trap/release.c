@@ -62,7 +62,7 @@ static void scrub_new_child(struct engine *engine, const struct task *task)
 {
     struct trap_space *space = task_space(task);
     pid_t child = ptrace_event_thread(task->tid);
-    if (child && !engine_task(engine, child) &&
+    if (child && !task->has_announced && !engine_task(engine, child) &&
         !(ptrace_clone_flags(task->tid, space->base.abi, &space->base.memory.reader) & CLONE_VM))
         tasks_scrub_child(engine, space, child);
 }

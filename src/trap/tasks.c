@@ -163,11 +163,14 @@ void tasks_handle_clone(struct engine *engine, struct task *task)
 {
     uint64_t flags = clone_flags(task);
     pid_t tid = ptrace_event_thread(task->tid); /* if this works, so has the line before */
-    if (!tid || engine_task(engine, tid))
+    if (!tid || (engine_task(engine, tid) && !task->has_announced))
         return;
     task->vforking = flags & CLONE_VFORK;
     if (task->vforking && engine->accelerator) /* which must hear when the child has left */
         task->owes_pause = ptrace_interrupt(task->tid);
+    if (task->has_announced) /* and the child may be gone by now */
+        return;
+    task->has_announced = true;
     bool is_thread = flags & CLONE_THREAD;
     struct process *process =
         is_thread ? task->process : child_process(engine, task->process, tid, flags & CLONE_VM);
