@@ -8,28 +8,33 @@ import pytest
 
 from support import BUILD
 
-HERE = Path(__file__).parent
-OWN_FILES = [HERE / "units.py", HERE / "particulars.py"]
-SHARED = "attach binaries control_flow filters kernel lines loading prototypes saved values"
+TESTS = Path(__file__).parents[1]
+
+# The files that are run, and a pattern for those of their tests that --quick runs.
+FILES = {
+    "aarch64/units.py": "test_analysis|test_displace|test_calls",
+    "aarch64/particulars.py": r"constants|usdt.*trap|exclusive.*trap|pads\[.*entries|a_handler",
+    "e2e/test_attach.py": "detach_inside_a_call.*entries",
+    "e2e/test_binaries.py": None,
+    "e2e/test_control_flow.py": r"scene\[.*longjmp-imports|cancellation.*shared-entries",
+    "e2e/test_fast.py": None,
+    "e2e/test_filters.py": None,
+    "e2e/test_hooks.py": None,
+    "e2e/test_kernel.py": None,
+    "e2e/test_lines.py": None,
+    "e2e/test_loading.py": None,
+    "e2e/test_prototypes.py": None,
+    "e2e/test_saved.py": "test_format_1",
+    "e2e/test_values.py": None,
+}
 
 # Patterns of test ids.
 LEFT_OUT = {
     "x86 only": r"gcc32|g\+\+32|32[-_]bit|word_sizes|ibt|retpoline|large-model|packed-reloc",
-    "the guest has no compiler or server": r"rust|\.rs\b|calls\.go|plan_freestanding|fuzz",
-    "too slow under emulation": r"by_build_id|a_thousand_busy|real_program\[(shell|perl|sqlite)",
+    "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|by_build_id|ruby|sqlite",
+    "a PLT has no unwind table, traced or not": r"signals_in_the_agent",
+    "too slow under emulation": r"a_thousand_busy|every_function_of_a_real_program",
 }
-QUICK = [
-    r"units.*(test_analysis|test_displace|test_calls)",
-    r"particulars",
-    r"test_imports_are_seen.*\b(lazy|no-plt)\]",
-    r"test_scene\[.*(longjmp|timer|tail-calls)-entries",
-    r"test_exceptions_and_cancellation.*shared",
-    r"test_followed_child\[.*make vfork-imports",
-    r"test_errno_flags.*gcc",
-    r"test_detach_inside_a_call.*entries",
-    r"test_backtrace_through_a_signal",
-    r"test_format_1",
-]
 
 
 def unit_tests():
@@ -44,14 +49,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if not config.option.file_or_dir:
-        shared = [HERE.parent / f"e2e/test_{name}.py" for name in SHARED.split()]
-        config.args = [str(path) for path in OWN_FILES + shared]
+        names = [name for name in FILES if FILES[name] or not config.option.quick]
+        config.args = [str(TESTS / name) for name in names]
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     left_out = re.compile("|".join(LEFT_OUT.values()))
-    wanted = re.compile("|".join(QUICK) if config.option.quick else "")
+    quick = "|".join(f"{name}::.*({tests})" for name, tests in FILES.items() if tests)
+    wanted = re.compile(quick if config.option.quick else "")
     kept = [it for it in items if wanted.search(it.nodeid) and not left_out.search(it.nodeid)]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept

@@ -178,7 +178,7 @@ def test_symbols_from_debuginfod(ltrace):
 
 
 def test_entry_points_that_are_not_called(ltrace):
-    program = build.program("local.c")
+    program = build.program("local.c", flags="-freorder-blocks-and-partition")
     assert b"mark_local.cold" in program.read_bytes()
     trace = ledger.check(ltrace.run(*PROTOTYPES, "-L", "-x", "@MAIN", program))
     assert trace.one("main").result == "0"

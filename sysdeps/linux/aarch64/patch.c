@@ -33,12 +33,29 @@ static struct code code_from(const struct code *code, size_t offset)
     return (struct code){code->bytes + offset, code->size - offset, code->address + offset};
 }
 
+/* The size of a PLT entry from its adrp on, or 0. The thunk gets all of it, so that a signal that
+ * has been held back finds the thread in the callee: a PLT has no unwind table. */
+static size_t stub_size(const struct code *code)
+{
+    struct a64_instruction each;
+    if (!a64_at(code, 0, &each) || each.form != A64_ADDRESS)
+        return 0;
+    for (size_t i = 1; i < PATCH_MAX / A64_SIZE && a64_at(code, i, &each) && !each.target; i++)
+        if (each.form == A64_JUMP_REGISTER)
+            return (i + 1) * A64_SIZE;
+    return 0;
+}
+
 enum patch_verdict patch_measure(enum patch_kind kind, const struct code *code,
                                  size_t function_size, struct patch_extent *extent)
 {
     struct a64_instruction replaced;
     if (kind == PATCH_CALL || !a64_at(code, 0, &replaced))
         return PATCH_UNMOVABLE;
+    if (kind == PATCH_JUMP && stub_size(code)) { /* the rest of it stays, and still works */
+        *extent = (struct patch_extent){stub_size(code), 1};
+        return PATCH_POSSIBLE;
+    }
     extent->instructions = 1 + is_landing_pad(replaced.word);
     extent->size = extent->instructions * A64_SIZE;
     if (extent->instructions > 1 && (function_size < extent->size || !a64_at(code, 1, &replaced)))
@@ -83,12 +100,27 @@ static bool append_displaced(struct thunk *thunk, address_t address, const struc
     return !displaced.jump_to || append_jump(thunk, address, displaced.jump_to);
 }
 
+static bool build_for_stub(const struct code *stub, address_t address, struct thunk *thunk,
+                           uint8_t *patch)
+{
+    address_t entry = address + thunk_layout.entry;
+    note_move(thunk, 0);
+    if (!append_displaced(thunk, address, stub))
+        return false;
+    thunk->size -= A64_SIZE; /* the jump back */
+    append(thunk, stub->bytes + A64_SIZE, stub->size - A64_SIZE);
+    memcpy(patch, stub->bytes, stub->size);
+    memcpy(patch, &(uint32_t){a64_jump(stub->address, entry)}, A64_SIZE);
+    return a64_jump_reaches(stub->address, entry);
+}
+
 bool patch_build(enum patch_kind kind, const struct code *replaced, address_t address,
                  struct thunk *thunk, uint8_t *patch)
 {
-    (void)kind;
     *thunk = (struct thunk){.size = thunk_layout.entry};
     append(thunk, head, sizeof head);
+    if (kind == PATCH_JUMP && stub_size(replaced))
+        return build_for_stub(replaced, address, thunk, patch);
     size_t kept = replaced->size - A64_SIZE;
     if (kept) {
         note_move(thunk, 0);
