@@ -392,7 +392,9 @@ void loading_attempt(struct task *task)
     }
     uint64_t held_ns = clock_now_ns();
     hold_space(engine, space->trap); /* no thread may see the descriptors that we use */
-    if (!needs_dlopen || !safe_point_loader_in_use(engine, space->trap, library))
+    /* At the entry point, a link register may still lead to the loader. */
+    if (!needs_dlopen ||
+        !safe_point_loader_in_use(engine, space->trap, library, at_start ? task : NULL))
         load_all(task, dlopen_address, library);
     else
         rest(space, held_ns);

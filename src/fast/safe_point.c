@@ -75,12 +75,13 @@ bool safe_point_reached(struct task *task, const struct module *library)
 }
 
 bool safe_point_loader_in_use(struct engine *engine, struct trap_space *space,
-                              const struct module *library)
+                              const struct module *library, const struct task *except)
 {
     MAP_EACH (entry, &engine->tasks) {
         address_t frames[SAFE_POINT_DEPTH];
         struct task *task = entry->value;
-        size_t count = task_space(task) == space ? safe_point_backtrace(task, frames) : 0;
+        size_t count =
+            task != except && task_space(task) == space ? safe_point_backtrace(task, frames) : 0;
         for (size_t i = 0; i < count; i++)
             if (is_loader(space_module_at(&space->base, frames[i]), library))
                 return true;

@@ -13,4 +13,4 @@ bool safe_point_reached(struct task *task, const struct module *library);
 
 /* Is a stopped thread of the space inside the loader? Its constructors may wait for anything. */
 bool safe_point_loader_in_use(struct engine *engine, struct trap_space *space,
-                              const struct module *library);
+                              const struct module *library, const struct task *except);
