@@ -306,6 +306,20 @@ void patches_scrub(const struct fast_space *space, struct remote_memory *copy)
     }
 }
 
+address_t patches_rewind(const struct fast_space *space, address_t pc)
+{
+    const struct breakpoint *breakpoint = breakpoint_at(&space->trap->breakpoints, pc);
+    address_t address =
+        breakpoint && breakpoint->sites.count ? breakpoint->sites.items->address : 0;
+    const struct patch *patch = address ? map_get(&space->patches, address) : NULL;
+    if (!patch || patch->destination != pc - thunk_layout.breakpoint + thunk_layout.entry)
+        return 0;
+    VECTOR_EACH (site, &patch->sites)
+        if (site->kind == SITE_IMPORT_CALL) /* which has changed the registers */
+            return 0;
+    return address;
+}
+
 void patches_hide(const struct fast_space *space, address_t from, uint8_t *bytes, size_t size)
 {
     for (address_t at = from - PATCH_MAX; at != from + size; at++) {

@@ -20,6 +20,10 @@ void patches_restore(struct fast_space *space);
 /* The same for a forked copy, whose breakpoints are gone. */
 void patches_scrub(const struct fast_space *space, struct remote_memory *copy);
 
+/* If a thread at `pc` is about to ask the tracer for help, and may as well start again at its
+ * patch, returns the address of that; else 0. */
+address_t patches_rewind(const struct fast_space *space, address_t pc);
+
 /* Puts the original code over the patches in `bytes`, which were read at `from`. */
 void patches_hide(const struct fast_space *space, address_t from, uint8_t *bytes, size_t size);
 

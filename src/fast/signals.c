@@ -77,6 +77,16 @@ static void keep_our_memory(struct task *task)
         scratch_pin(area, &space->base);
 }
 
+/* No unwinder knows its way out of a thunk. */
+static void leave_thunk(struct task *task)
+{
+    address_t start = patches_rewind(task_fast_space(task), registers_pc(&task->registers));
+    if (!start)
+        return;
+    registers_move(&task->registers, start, registers_stack(&task->registers));
+    registers_set(task->tid, &task->registers);
+}
+
 void fast_deliver_held_signal(struct task *task)
 {
     struct engine *engine = task_fast_space(task)->fast->engine;
@@ -93,6 +103,7 @@ void fast_deliver_held_signal(struct task *task)
         thread->holds_signal = false;
         ptrace_set_mask(task->tid, thread->mask);
         ptrace_set_signal(task->tid, &thread->signal);
+        leave_thunk(task);
         keep_our_memory(task);
         signals_deliver(engine, task, thread->signal.si_signo);
     }
