@@ -70,3 +70,10 @@ def test_a_handler_interrupts_a_call_that_was_restarted(ltrace):
         os.kill(pid, number)
         run.wait_for_trace(number.name)
     assert run.finish() == 0 and run.stdout.endswith("handled\ndone\n")
+
+
+def test_the_vdso_is_not_taken_for_the_loader_around_it(ltrace):
+    run = ltrace.run("-Lx", "count_and_mark", "-w1", guarded("signals.c"), "sigaltstack")
+    calls = run.trace.named("count_and_mark")
+    assert calls and all(call.result is not None for call in calls)
+    assert "vdso" in "".join(calls[0].frames)
