@@ -7,7 +7,7 @@
 
 _Static_assert(sizeof(a64_registers) <= sizeof(struct registers), "room for the registers");
 
-enum { GENERAL_REGISTERS = 32 };
+enum { GENERAL_REGISTERS = 32, GO_TEMPORARY = 27 };
 
 /* PSTATE.BTYPE: the thread has come by an indirect branch, and must find a landing pad. */
 enum { BRANCH_TYPE = 3 << 10 };
@@ -64,11 +64,13 @@ void registers_move(struct registers *registers, address_t pc, address_t stack)
     r->pstate &= ~(uint64_t)BRANCH_TYPE;
 }
 
+/* Go comes back from preempting a goroutine through its temporary register. */
 uint64_t registers_hash(const struct registers *registers)
 {
     uint64_t hash = 0;
     for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
-        hash = hash_mix(hash, a64_register(registers, number));
+        if (number != GO_TEMPORARY)
+            hash = hash_mix(hash, a64_register(registers, number));
     return hash;
 }
 
