@@ -76,9 +76,14 @@ def print_replay(bench: Bench, title: str, events: int, threads: int, blocks: in
     runs = [run(bench, TOOL, "replay", "--json", "out") for _ in range(min(bench.rounds, 3))]
     results = [json.loads(usage.output) for usage in runs]
     rates = sorted(result["events"] / result["dry_run_ns"] * 1e3 for result in results)
+    cpu_rates = sorted(  # a replay makes two passes
+        2 * result["events"] / (usage.cpu_seconds * 1e9 - result["allocators"][0]["time_ns"]) * 1e3
+        for usage, result in zip(runs, results, strict=True)
+    )
     summing = run(bench, TOOL, "stats", "out")
     print(
-        f"  {title:44}{size:5.2f} B/event, feeds {rates[len(rates) // 2]:5.1f} M/s;"
+        f"  {title:44}{size:5.2f} B/event, feeds {rates[len(rates) // 2]:5.1f} M/s"
+        f" ({cpu_rates[len(cpu_rates) // 2]:.1f} by CPU time);"
         f" replay {runs[0].peak_mib:.1f} MiB, stats {summing.peak_mib:.1f} MiB",
         flush=True,
     )
