@@ -5,9 +5,9 @@ file(MAKE_DIRECTORY ${folder})
 foreach(flag IN ITEMS gdwarf-4 gdwarf-5 gsplit-dwarf g1)
     add_custom_command(
         OUTPUT ${folder}/${flag}.so
-        COMMAND ${CMAKE_C_COMPILER} -O2 -g -${flag} -fPIC -fno-semantic-interposition -c
+        COMMAND ${CMAKE_C_COMPILER} -O2 -g -${flag} -fsigned-char -fPIC -fno-semantic-interposition -c
                 ${programs}/described.c -o ${folder}/${flag}.c.o
-        COMMAND ${CMAKE_C_COMPILER} -O2 -g -${flag} -fPIC -std=c++17 -fno-exceptions -c
+        COMMAND ${CMAKE_C_COMPILER} -O2 -g -${flag} -fsigned-char -fPIC -std=c++17 -fno-exceptions -c
                 ${programs}/described.cc -o ${folder}/${flag}.cc.o
         COMMAND ${CMAKE_C_COMPILER} -shared ${folder}/${flag}.c.o ${folder}/${flag}.cc.o
                 -o ${folder}/${flag}.so
