@@ -71,7 +71,7 @@ int inliner(int value)
     return inlined(value) * 3;
 }
 
-static int (*choose(void))(int)
+__attribute__((used)) static int (*choose(void))(int)
 {
     return inliner;
 }

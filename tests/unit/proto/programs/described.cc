@@ -12,7 +12,7 @@ struct Plain {
 };
 
 struct Owner {
-    explicit Owner(short value);
+    explicit Owner(short start);
     ~Owner();
     long sum(const Plain &other) const;
     int value;
