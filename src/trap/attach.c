@@ -142,6 +142,7 @@ static void populate(struct engine *engine)
     struct stop stop;
     while (stop_queue_pop(&engine->stops, &stop))
         engine_dispatch(engine, &stop);
+    engine_resume_ready(engine);
     MAP_EACH (entry, &engine->tasks) {
         const struct task *task = entry->value;
         struct trap_space *space = task_space(task);

@@ -89,6 +89,27 @@ void engine_resume(struct engine *engine, struct task *task, int signal)
     recorder_deliver(&engine->recorder);
 }
 
+void engine_resume_ready(struct engine *engine)
+{
+    for (size_t i = 0; i < engine->ready_count; i++)
+        ptrace_resume(engine->ready[i], 0, false);
+    engine->ready_count = 0;
+    recorder_deliver(&engine->recorder);
+}
+
+/* Waking an idle core costs more than handling a stop, and a burst of threads keeps it awake. */
+void engine_resume_soon(struct engine *engine, struct task *task)
+{
+    if (engine->accelerator || engine->config->in_step || task->lost || task->group_stopped ||
+        syscalls_wanted(engine, task)) {
+        engine_resume(engine, task, 0);
+        return;
+    }
+    engine->ready[engine->ready_count++] = task->tid;
+    if (engine->ready_count == RESUME_BURST || stop_queue_is_empty(&engine->stops))
+        engine_resume_ready(engine);
+}
+
 static void handle_pause(struct engine *engine, struct task *task, const struct stop *stop)
 {
     const struct abi *abi = task_abi(task);
@@ -125,6 +146,8 @@ static struct task *adopt_leader(struct engine *engine, pid_t pid)
 void engine_dispatch(struct engine *engine, const struct stop *stop)
 {
     struct task *task = engine_task(engine, stop->tid);
+    if (UNLIKELY(stop->signal != SIGTRAP))
+        engine_resume_ready(engine);
     if (UNLIKELY(engine->config->debug))
         engine_debug(engine, DEBUG_EVENTS, "thread %d has wait status %#x", stop->tid,
                      stop->status);
@@ -235,6 +258,7 @@ struct error *trap_run(struct engine *engine)
             tick(engine);
             pace.next_tick_ns = now + tick_ns;
         }
+        engine_resume_ready(engine);
         await_stops(engine, &pace, now);
         struct stop stop;
         while (!engine->consumer->satisfied && stop_queue_pop(&engine->stops, &stop))

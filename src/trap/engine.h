@@ -84,6 +84,8 @@ enum notice {
     NOTICE_COPIED = 1 << 4,
 };
 
+enum { RESUME_BURST = 16 };
+
 struct engine {
     const struct trace_config *config;
     struct record_consumer *consumer;
@@ -97,6 +99,8 @@ struct engine {
     struct recorder recorder;
 
     struct stop_queue stops;
+    pid_t ready[RESUME_BURST]; /* threads past a breakpoint, to be resumed together */
+    size_t ready_count;
     struct map tasks;     /* by thread id */
     struct map unclaimed; /* stops of children that no parent has announced yet */
     struct graveyard graveyard;
@@ -150,3 +154,7 @@ void engine_dispatch(struct engine *engine, const struct stop *stop);
 
 /* Ends the handling of a stop. */
 void engine_resume(struct engine *engine, struct task *task, int signal);
+
+/* The same after a breakpoint, but the thread may wait for a few others. */
+void engine_resume_soon(struct engine *engine, struct task *task);
+void engine_resume_ready(struct engine *engine);

@@ -155,6 +155,7 @@ void trap_release(struct engine *engine, bool crashed)
         engine->recorder.consumer = NULL;
         engine->reporter = NULL;
     }
+    engine_resume_ready(engine);
     if (engine->accelerator)
         engine->accelerator->release(engine->accelerator, crashed);
     restore_code(engine);

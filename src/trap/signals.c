@@ -70,7 +70,7 @@ static void hit(struct engine *engine, struct task *task, struct breakpoint *bre
         registers_set_pc_only(task->tid, &task->registers);
     if (accelerator)
         accelerator->idle(accelerator, task);
-    engine_resume(engine, task, 0);
+    engine_resume_soon(engine, task);
 }
 
 static bool is_watched(const struct task *task, address_t pc)
