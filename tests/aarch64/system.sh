@@ -17,13 +17,18 @@ cross_packages=({cpp,gcc,g++}-12-aarch64-linux-gnu binutils-aarch64-linux-gnu)
 # The file system of the guest, in the order of their dependencies. A kernel may have some built in.
 kernel_modules=(virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p)
 
+host_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p
+}
+
 # use_suite SUITE ARCHITECTURE,...: points private_apt at a Debian suite.
 use_suite() {
     apt_state=$system/apt/$1
     mkdir -p "$apt_state"/{lists,archives}/partial
     : >"$apt_state/status"
     echo "deb [arch=$2 target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-        "${DEBIAN_MIRROR:-http://deb.debian.org/debian} $1 main" >"$apt_state/sources.list"
+        "${DEBIAN_MIRROR:-$(host_mirror)} $1 main" >"$apt_state/sources.list"
     cat >"$apt_state/apt.conf" <<END
 #clear APT::Update;
 #clear APT::Architectures;
