@@ -168,7 +168,7 @@ const struct option_row option_rows[] = {
     {0, "syscalls", "LIST", "only these system calls", .apply = add_syscalls},
     {0, "no-seccomp", NULL, "with -f, do not select them by a seccomp filter", option_set_flag, AT(config.no_seccomp)},
     {0, "probe", "PROVIDER:NAME", "USDT probes; globs are allowed", option_add_filter, AT(config.usdt)},
-    {0, "list", NULL, "print what is selected, and run nothing; takes a library too", option_set_flag, AT(list)},
+    {0, "list", NULL, "print what is selected, and run nothing", option_set_flag, AT(list)},
 
     {.help = "Which calls to keep"},
     {0, "slower-than", "TIME", "those that take longer, such as 100ms", option_set_duration, AT(narrow.slower_than_ns)},
@@ -203,9 +203,9 @@ const struct option_row option_rows[] = {
     {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
 
     {.help = "Inside the process"},
-    {0, "fast", NULL, "trampolines instead of breakpoints: far less cost per call", option_set_flag, AT(config.fast)},
-    {0, "drop", NULL, "--fast, and lose calls rather than make the program wait", option_set_flag, AT(config.drop)},
-    {0, "hook", "FILE.so", "--fast, and run your code at each call; see ltrace-hook.h", option_set_text, AT(config.hook_path)},
+    {0, "fast", NULL, "trampolines, which cost far less than breakpoints", option_set_flag, AT(config.fast)},
+    {0, "drop", NULL, "--fast, but lose calls rather than wait for output", option_set_flag, AT(config.drop)},
+    {0, "hook", "FILE.so", "--fast, and run your own code at each call", option_set_text, AT(config.hook_path)},
 
     {.help = "Output"},
     {'o', "output", "FILE", "write there instead of to stderr", option_set_text, AT(output_path)},
