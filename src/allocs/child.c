@@ -58,7 +58,7 @@ static struct error *explain_death(struct child *child)
                      WTERMSIG(status) == SIGKILL ? "; if memory ran out, try --no-touch" : "");
 }
 
-static struct error *await_worker(struct child *child)
+struct error *child_await(struct child *child)
 {
     char byte;
     if (TEMP_FAILURE_RETRY(read(child->socket, &byte, 1)) != 1)
@@ -126,14 +126,12 @@ struct error *child_start(struct child *child, const char *allocator, bool touch
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
-    return child->pid > 0 ? await_worker(child)
-                          : error_from_errno(failure, "cannot start a replay");
+    return child->pid > 0 ? child_await(child) : error_from_errno(failure, "cannot start a replay");
 }
 
-struct error *child_run(struct child *child)
+struct error *child_begin(struct child *child)
 {
-    return send(child->socket, "", 1, MSG_NOSIGNAL) == 1 ? await_worker(child)
-                                                         : explain_death(child);
+    return send(child->socket, "", 1, MSG_NOSIGNAL) == 1 ? NULL : explain_death(child);
 }
 
 void child_stop(struct child *child)

@@ -17,6 +17,7 @@ struct child {
  * not serve malloc. Call child_stop() even after an error. */
 struct error *child_start(struct child *child, const char *allocator, bool touches);
 
-/* Runs `child->batch`. */
-struct error *child_run(struct child *child);
+/* Sets the worker to run `child->batch`, which is the worker's until child_await() returns. */
+struct error *child_begin(struct child *child);
+struct error *child_await(struct child *child);
 void child_stop(struct child *child);

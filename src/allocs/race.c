@@ -5,6 +5,7 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -25,6 +26,8 @@ struct pass {
     struct batch_runner runner;
     struct course *course;
     struct child child;
+    struct batch *next; /* being made */
+    bool is_running;    /* the child has a batch */
     struct error *error;
     struct latency *latency;
     struct curve *rss; /* or NULL */
@@ -52,11 +55,12 @@ static void collect_sample(struct pass *pass, const struct round *round)
     curve_add(&race->live, at, round->live_bytes);
 }
 
-static void run_batch(struct batch_runner *runner)
+static void collect_batch(struct pass *pass)
 {
-    struct pass *pass = CONTAINER_OF(runner, struct pass, runner);
     const struct batch *batch = pass->child.batch;
-    if (pass->error || (pass->error = child_run(&pass->child)))
+    bool is_running = pass->is_running;
+    pass->is_running = false;
+    if (!is_running || (pass->error = child_await(&pass->child)))
         return;
     for (size_t i = 0; i < batch->slice_count; i++) {
         pass->cpu_ns += batch->slices[i].cpu_ns;
@@ -76,6 +80,38 @@ static void run_batch(struct batch_runner *runner)
                       pass->course->race->footprint.has_aligned ? ", or posix_memalign" : "");
 }
 
+static bool leaves_a_core(const struct batch *batch)
+{
+    cpu_set_t cores;
+    uint32_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    for (size_t i = 0; i < batch->round_count; i++)
+        if (batch->rounds[i].slice_count >= count)
+            return false;
+    return true;
+}
+
+/* The next batch is made while this one runs, unless the replay's threads need every core. */
+static void run_batch(struct batch_runner *runner)
+{
+    struct pass *pass = CONTAINER_OF(runner, struct pass, runner);
+    const struct batch *next = pass->next;
+    struct batch *batch = pass->child.batch;
+    collect_batch(pass);
+    if (pass->error)
+        return;
+    batch->slot_limit = next->slot_limit;
+    batch->round_count = next->round_count;
+    batch->slice_count = next->slice_count;
+    batch->step_count = next->step_count;
+    memcpy(batch->rounds, next->rounds, next->round_count * sizeof *next->rounds);
+    memcpy(batch->slices, next->slices, next->slice_count * sizeof *next->slices);
+    memcpy(batch->steps, next->steps, next->step_count * sizeof *next->steps);
+    pass->error = child_begin(&pass->child);
+    pass->is_running = !pass->error;
+    if (!leaves_a_core(next))
+        collect_batch(pass);
+}
+
 /* A file that is still being written is read no further than the dry run got. */
 static void feed(struct pass *pass, struct allocs_reader *reader)
 {
@@ -83,7 +119,8 @@ static void feed(struct pass *pass, struct allocs_reader *reader)
     struct race *race = course->race;
     const char *allocator = pass->child.allocator;
     const struct allocs_facts *facts = allocs_reader_facts(reader);
-    struct schedule *schedule = schedule_new(pass->child.batch, &pass->runner, &race->footprint);
+    pass->next = NEW(struct batch);
+    struct schedule *schedule = schedule_new(pass->next, &pass->runner, &race->footprint);
     const struct allocs_event *events;
     uint64_t left = allocator ? race->events_read : UINT64_MAX;
     for (size_t count; !pass->error && left && (count = allocs_reader_next(reader, &events));) {
@@ -93,6 +130,8 @@ static void feed(struct pass *pass, struct allocs_reader *reader)
         progress_show(&course->progress, allocator ? allocator : "dry run", facts->file_bytes);
     }
     struct footprint footprint = schedule_finish(schedule);
+    collect_batch(pass);
+    free(pass->next);
     course->progress.pass++;
     if (allocator || pass->error)
         return;
