@@ -49,8 +49,7 @@ void loading_begin(struct fast_space *space)
     const struct address_space *base = &space->trap->base;
     space->awaits_start = !space->trap->attached;
     if (base->abi != abi_all[0])
-        refuse(space, "the agent is only for programs like ltrace itself, not for ",
-               base->abi->model->name);
+        refuse(space, "there is no agent for ", base->abi->model->name);
     else if (module_is_static(base->modules.items[0]))
         refuse(space, "it is statically linked", "");
     else if (space->awaits_start)

@@ -150,7 +150,8 @@ DESCRIBED = 'describe(FLOOD, "A", { 3, 0.500000 }, '
     ids=["dwarf-5", "dwarf-4", "clang", "32-bit"],
 )
 def test_debug_information(ltrace, options):
-    line = ltrace.run("-a0", "-Lx", "describe", build.program("described.c", **options)).lines[0]
+    run = ltrace.run("-a0", "-Lx", "describe", build.program("described.c", **options))
+    line = run.lines_after_fallback(bool(ltrace.engine) and "gcc32" in options.values())[0]
     assert line.startswith(DESCRIBED) and line.endswith(") = 66.500000")
 
 

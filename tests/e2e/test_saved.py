@@ -58,7 +58,7 @@ def test_a_loaded_trace_can_be_narrowed(plain_ltrace, options, expected):
 def test_it_is_compact_and_survives_cuts_and_damage(ltrace):
     ltrace.run(*asker.CALLS, "--save", "saved", asker.program(), "many")
     whole = (ltrace.folder / "saved").read_bytes()
-    assert len(whole) < 2000 * 12
+    assert len(whole) < 2000 * 20  # values that come quickly are not compressed
     middle = len(whole) // 2
     damaged = whole[:middle] + bytes(~byte & 255 for byte in whole[middle : middle + 9])
     for content, message in (

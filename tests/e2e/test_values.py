@@ -228,4 +228,6 @@ def test_value(ltrace, name, compiler):
     case, called = CASES[name], function(name)
     conf = ltrace.write("f.conf", TYPEDEFS + case.prototype.replace(" f(", f" {called}(", 1))
     options = "-F", conf, "-a0", *shlex.split(case.options), "-e", called
-    assert ltrace.run(*options, program(compiler)).lines[:-1] == [f"main->{called}{case.shown}"]
+    run = ltrace.run(*options, program(compiler))
+    lines = run.lines_after_fallback(bool(ltrace.engine) and compiler == "gcc32")
+    assert lines[:-1] == [f"main->{called}{case.shown}"]

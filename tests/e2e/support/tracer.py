@@ -28,6 +28,12 @@ class Run(Process):
     def lines(self) -> list[str]:
         return self.text.splitlines()
 
+    def lines_after_fallback(self, expected: bool) -> list[str]:
+        """The lines after the one that says that --fast cannot take the program, if it is due."""
+        lines = self.lines
+        assert lines[0].startswith("ltrace: --fast: all functions of ") == expected, self
+        return lines[expected:]
+
     def wait_for_trace(self, text: str, count: int = 1) -> None:
         self.wait_for(lambda: self.text.count(text) >= count, f"{text!r} in the trace")
 
