@@ -6,14 +6,6 @@
 
 static const uint64_t head_start_ns = 20 * NS_PER_MS;
 
-static bool is_queued(const struct stop_queue *queue, pid_t tid)
-{
-    for (size_t i = queue->next; i < queue->stops.count; i++)
-        if (queue->stops.items[i].tid == tid)
-            return true;
-    return false;
-}
-
 /* The next stop of `task`. */
 static bool await(struct engine *engine, const struct task *task, uint64_t since_ns,
                   struct stop *stop)
@@ -21,7 +13,7 @@ static bool await(struct engine *engine, const struct task *task, uint64_t since
     struct stop_queue *queue = &engine->stops;
     for (;;) {
         stop_queue_collect(queue, SIZE_MAX);
-        if (is_queued(queue, task->tid))
+        if (stop_queue_has(queue, task->tid))
             return stop_queue_await(queue, task->tid, stop);
         if (queue->childless)
             return false;

@@ -5,14 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static bool is_queued(const struct stop_queue *queue, pid_t tid)
-{
-    for (size_t i = queue->next; i < queue->stops.count; i++)
-        if (queue->stops.items[i].tid == tid)
-            return true;
-    return false;
-}
-
 /* Text relocations, or the program itself, may have changed more than we have. */
 static bool is_as_in_file(struct engine *engine, struct trap_space *space,
                           const struct module *module, address_t page)
@@ -58,7 +50,7 @@ void unreachable_scrub(struct engine *engine, struct trap_space *parent, pid_t c
     bool is_stopped = ptrace_current_stop(child, &first);
     stop_queue_collect(&engine->stops, SIZE_MAX);
     const bool is_reported = is_stopped || map_get(&engine->unclaimed, (uint64_t)child);
-    bool set_aside = (!is_reported || is_queued(&engine->stops, child)) &&
+    bool set_aside = (!is_reported || stop_queue_has(&engine->stops, child)) &&
                      stop_queue_await(&engine->stops, child, &first);
 
     struct process process = {.space = parent, .filtered = trap_uses_seccomp(engine->config)};

@@ -72,6 +72,14 @@ bool stop_queue_pop(struct stop_queue *queue, struct stop *stop)
     return true;
 }
 
+bool stop_queue_has(const struct stop_queue *queue, pid_t tid)
+{
+    for (size_t i = queue->next; i < queue->stops.count; i++)
+        if (queue->stops.items[i].tid == tid)
+            return true;
+    return false;
+}
+
 bool stop_queue_await(struct stop_queue *queue, pid_t tid, struct stop *stop)
 {
     for (size_t seen = 0;; seen++) {

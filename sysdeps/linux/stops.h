@@ -35,6 +35,7 @@ struct stop_queue {
  * offers the same threads first, so taking one at a time would starve the rest. */
 void stop_queue_collect(struct stop_queue *queue, size_t most);
 
+bool stop_queue_has(const struct stop_queue *queue, pid_t tid);
 bool stop_queue_pop(struct stop_queue *queue, struct stop *stop);
 void stop_queue_push(struct stop_queue *queue, const struct stop *stop);
 
