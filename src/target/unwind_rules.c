@@ -32,11 +32,11 @@ static uint64_t pop(struct evaluation *evaluation)
     return 0;
 }
 
-static uint64_t load(struct evaluation *evaluation, address_t address)
+static uint64_t load(struct evaluation *evaluation, address_t address, size_t size)
 {
     uint64_t value = 0;
-    const struct unwind_step *step = evaluation->step;
-    evaluation->failed |= !memory_read_all(step->memory, address, &value, step->machine->word_size);
+    evaluation->failed |=
+        size > sizeof value || !memory_read_all(evaluation->step->memory, address, &value, size);
     return value;
 }
 
@@ -99,7 +99,9 @@ static uint64_t operate(struct evaluation *evaluation, const Dwarf_Op *op)
         push(evaluation, top = pop(evaluation));
         return top;
     case DW_OP_deref:
-        return load(evaluation, pop(evaluation));
+        return load(evaluation, pop(evaluation), evaluation->step->machine->word_size);
+    case DW_OP_deref_size:
+        return load(evaluation, pop(evaluation), op->number);
     case DW_OP_stack_value:
         evaluation->is_value = true;
         return pop(evaluation);
@@ -115,7 +117,7 @@ static bool evaluate(struct evaluation evaluation, const Dwarf_Op *ops, size_t c
         push(&evaluation, operate(&evaluation, &ops[i]));
     uint64_t value = pop(&evaluation);
     if (!evaluation.is_value && !evaluation.failed)
-        value = load(&evaluation, value);
+        value = load(&evaluation, value, evaluation.step->machine->word_size);
     if (!evaluation.failed)
         *result = value;
     return !evaluation.failed;

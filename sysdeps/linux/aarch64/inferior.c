@@ -30,8 +30,7 @@ void patch_adapt_agent(void *file, size_t size)
     static const uint8_t placeholder[] = {STUB_MASK_PLACEHOLDER};
     address_t highest_user_address = (UINT64_C(1) << 55) - 1;
     uint64_t mask = align_down(a64_strip(highest_user_address), STUB_SIZE);
-    void *place = memmem(file, size, placeholder, sizeof placeholder);
-    if (place)
+    for (void *place; (place = memmem(file, size, placeholder, sizeof placeholder));)
         memcpy(place, &mask, sizeof mask);
 }
 

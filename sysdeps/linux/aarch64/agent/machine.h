@@ -1,7 +1,7 @@
 /* What the agent needs of AArch64. trampolines.S defines what is not here. */
 #pragma once
 
-#include "capture/capture.h"
+#include "agent/trampolines.h"
 
 enum { MACHINE_ARGUMENT_WORDS = 8 };
 
@@ -18,25 +18,6 @@ _Static_assert(offsetof(struct capture_registers, stack) == 96 &&
                    offsetof(struct agent_frame, temporaries) == 264 &&
                    sizeof(struct agent_frame) == 352,
                "the trampolines know the layout");
-
-#define MACHINE_HIDDEN __attribute__((visibility("hidden")))
-
-extern MACHINE_HIDDEN const uint8_t machine_stubs[];
-
-/* A destination that returns to the caller at once. */
-extern MACHINE_HIDDEN const uint8_t machine_return[];
-
-/* These two survive a fault, and then give false and 0. */
-MACHINE_HIDDEN bool machine_copy(void *to, address_t from, size_t size);
-MACHINE_HIDDEN uint64_t machine_load(address_t from);
-
-MACHINE_HIDDEN void machine_save_vectors(struct capture_registers *registers, bool with_extended);
-MACHINE_HIDDEN void machine_set_real_result(const void *value);
-
-/* Calls ordinary code, and keeps all floating-point and vector registers. */
-struct ltrace_call;
-MACHINE_HIDDEN void machine_call_out(void (*function)(struct ltrace_call *),
-                                     struct ltrace_call *call);
 
 /* Keeps them too, which the kernel does not do for scalable vectors. */
 MACHINE_HIDDEN int64_t machine_syscall(int64_t number, uint64_t a, uint64_t b, uint64_t c,

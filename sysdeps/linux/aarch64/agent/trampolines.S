@@ -1,55 +1,20 @@
 /* Between the program and the agent's C code. A linker may clobber x16 and x17 in any call. All
  * other general registers are kept, since a compiler knows which ones a static function leaves
  * alone. */
+#include "agent/trampolines.inc"
 #include "stub_mask.h"
 
 /* struct agent_frame */
-#define STACK 96
-#define VECTORS 104
 #define TEMPORARIES 264
 #define DESTINATION 328
 #define FRAME_RECORD 336
 #define FRAME_SIZE 352
 
-/* struct agent_thread */
-#define BUSY 0
-#define OWES_STOP 1
-
-/* struct agent_stub */
-#define ORIGIN 8
-#define RETURN_TO 16
-
-#define STUBS 32768
-#define STUB_SIZE 32
-#define STUB_LINK 24 /* the word in a stub that leads to its `origin` */
+/* The words in a stub that lead to `second_frame_address` and to its `origin`. */
+#define STUB_SECOND 20
+#define STUB_LINK 24
 
     .arch armv8-a+simd+sve
-
-/* The tracer finds it by name. As data, it is no function that could be traced. */
-.macro export name
-    .globl \name
-    .type \name, %object
-\name:
-.endm
-
-.macro function name
-    .globl \name
-    .hidden \name
-    .p2align 4
-\name:
-.endm
-
-.macro may_fault start, end, resume
-    .pushsection .rodata.fixups, "a"
-0:  .long \start - 0b, \end - 0b, \resume - 0b
-    .popsection
-.endm
-
-    .section .rodata.fixups, "a"
-    .p2align 2
-export ltrace_agent_fixups
-
-    .text
 
 /* `pair` is stp or ldp, and `one` str or ldr. */
 .macro transfer pair, one
@@ -120,17 +85,6 @@ leave_trampoline:
     ldr x17, [x16, #STUB_LINK]!
     add x16, x16, x17
     ldr x30, [x16, #RETURN_TO - ORIGIN]
-    ret
-    .cfi_endproc
-
-/* The tracer has a breakpoint here. */
-stop:
-export ltrace_agent_stop
-    .cfi_startproc
-    nop
-    .globl machine_return
-    .hidden machine_return
-machine_return:
     ret
     .cfi_endproc
 
@@ -253,23 +207,24 @@ function machine_call_out
     .cfi_endproc
 
 /* A stub makes the call itself, so that the function returns to it. The link register points into
- * the stub at each of its instructions, so one unwind rule serves all of them:
- *   CFA = sp + 8. libgcc tells frames apart by their CFA, so it must differ from the callee's.
- *   sp = CFA - 8
- *   The return address is the `origin` that the stub's last word leads to. That passes over outer
- *   stubs, which would have the same CFA. The callee may have signed the link register. */
+ * the stub at each of its instructions, so one unwind rule serves all of them.
+ *
+ * A stub unwinds to `second_frame`, for the reason that trampolines.inc gives. The return address
+ * is in x17, since libunwind writes to the place of x30 when it catches, and in memory, since
+ * libunwind has no other rules here. */
+
+/* breg30 0; const8u MASK; and; plus_uconst offset; dup. The callee may have signed the register. */
+#define STUB_WORD_AT(offset) 0x8e, 0, 0x0e, STUB_MASK_PLACEHOLDER, 0x1a, 0x23, offset, 0x12
+
     .p2align 5
 export ltrace_agent_stubs
-    .globl machine_stubs
-    .hidden machine_stubs
-machine_stubs:
+hidden machine_stubs
     .cfi_startproc
-    .cfi_def_cfa_offset 8
-    /* val_expression sp: lit8; minus */
-    .cfi_escape 0x16, 31, 2, 0x38, 0x1c
-    /* expression x30: breg30 0; const8u MASK; and; plus_uconst STUB_LINK; dup; deref; plus */
-    .cfi_escape 0x10, 30, 17, 0x8e, 0, 0x0e, STUB_MASK_PLACEHOLDER
-    .cfi_escape 0x1a, 0x23, STUB_LINK, 0x12, 0x06, 0x22
+    .cfi_return_column x17
+    .cfi_same_value x30
+    .cfi_def_cfa_offset 1
+    .cfi_escape 0x16, 31, 2, 0x8f, 0                                 /* val_expression sp */
+    .cfi_escape 0x10, 17, 18, STUB_WORD_AT(STUB_SECOND), 0x94, 4, 0x22 /* expression x17 */
     .set state, 0
 .rept STUBS
     adrp x16, agent_tables + state
@@ -277,19 +232,30 @@ machine_stubs:
     blr x16
     adr x30, . + 4
     b leave_trampoline
-    udf #0
+    .long second_frame_address - .
     .quad agent_tables + state + ORIGIN - .
-    .set state, state + 32
+    .set state, state + STUB_SIZE
 .endr
 stubs_end:
     .cfi_endproc
 
-    .section .rodata.fixups, "a"
-    .long 0, 0, 0
+/* Never runs. The return address is the stub's `origin`, which passes over outer stubs. */
+    .cfi_startproc
+    .cfi_return_column x17
+    .cfi_same_value x30
+    EVEN_OUT_STACK(31)
+    .cfi_escape 0x10, 17, 17, STUB_WORD_AT(STUB_LINK), 0x06, 0x22 /* expression x17 */
+    udf #0
+second_frame:
+    udf #0
+    .cfi_endproc
+
+    .section .data.rel.ro, "aw"
+    .p2align 3
+second_frame_address:
+    .quad second_frame
 
     .bss
     .p2align 2
 has_sve: /* 0 until known, then 1 for no and more for yes */
     .long 0
-
-    .section .note.GNU-stack, "", %progbits

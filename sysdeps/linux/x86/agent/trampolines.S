@@ -1,9 +1,8 @@
 /* Between the program and the agent's C code. All general registers are kept, since a compiler
  * knows which ones a static function leaves alone. */
+#include "agent/trampolines.inc"
 
 /* struct agent_frame */
-#define STACK 96
-#define VECTORS 104
 #define EXTENDED 232
 #define RAX 264
 #define R10 272
@@ -13,40 +12,8 @@
 #define DESTINATION 304
 #define FRAME_SIZE 320
 
-/* struct agent_thread */
-#define BUSY 0
-#define OWES_STOP 1
-
 /* From a struct agent_site to where its thunk's call returns; see patch.c. */
 #define SITE_TO_RETURN 62
-
-#define STUBS 32768
-
-/* The tracer finds it by name. As data, it is no function that could be traced. */
-.macro export name
-    .globl \name
-    .type \name, @object
-\name:
-.endm
-
-.macro function name
-    .globl \name
-    .hidden \name
-    .p2align 4
-\name:
-.endm
-
-.macro may_fault start, end, resume
-    .pushsection .rodata.fixups, "a"
-0:  .long \start - 0b, \end - 0b, \resume - 0b
-    .popsection
-.endm
-
-    .section .rodata.fixups, "a"
-    .p2align 2
-export ltrace_agent_fixups
-
-    .text
 
 /* Both trampolines are called with the program's return address above their own. An unwinder goes
  * straight there. */
@@ -140,17 +107,6 @@ leave_trampoline:
     mov 40(%rsp), %r8
     mov 48(%rsp), %r9
     end_trampoline
-
-/* The tracer has a breakpoint here. */
-stop:
-export ltrace_agent_stop
-    .cfi_startproc
-    nop
-    .globl machine_return
-    .hidden machine_return
-machine_return:
-    ret
-    .cfi_endproc
 
 function machine_load
     .cfi_startproc
@@ -270,9 +226,7 @@ function machine_call_out
 /* A stub takes the caller's return address off the stack and makes the call itself, so arguments
  * stay in place. Afterwards it puts the address back from its struct agent_stub.
  *
- * A stub takes no stack, which unwinders disagree about. libgcc tells frames apart by their CFA, so
- * it needs a false one and a rule for rsp; libunwind ignores such a rule, and takes the CFA. So a
- * stub unwinds to `second_frame`, where rsp is odd if its rule has been ignored:
+ * A stub unwinds to `second_frame`, for the reason that trampolines.inc gives:
  *   CFA = rsp + 1, and rsp stays. Both are 8 more at offsets 0 and 17 to 22, where a return address
  *         is on the stack.
  *   r10 is the `origin` next to the `target` that the stub's call reads. That passes over outer
@@ -287,9 +241,7 @@ function machine_call_out
 
     .p2align 5
 export ltrace_agent_stubs
-    .globl machine_stubs
-    .hidden machine_stubs
-machine_stubs:
+hidden machine_stubs
     .cfi_startproc simple
     .cfi_return_column %r11
     .cfi_escape 0x0f, 9, 0x77, 1, ADD_PUSHED                    /* def_cfa_expression */
@@ -300,33 +252,26 @@ machine_stubs:
 .rept STUBS
     lea 8(%rsp), %rsp
     call *agent_tables + state(%rip)
-    push agent_tables + state + 16(%rip)
+    push agent_tables + state + RETURN_TO(%rip)
     call leave_trampoline
     ret
     .fill 5, 1, 0xcc
     .long second_frame - (. - 28)
-    .set state, state + 32
+    .set state, state + STUB_SIZE
 .endr
     .cfi_endproc
 
-/* Never runs. CFA = rsp - 1 if that is odd, else rsp + 2; rsp = rsp & ~1; r11 = r10. */
+/* Never runs. r11 = r10. */
     .cfi_startproc simple
     .cfi_return_column %r11
-    /* def_cfa_expression: breg7 2; breg7 0; lit1; and; lit3; mul; minus */
-    .cfi_escape 0x0f, 9, 0x77, 2, 0x77, 0, 0x31, 0x1a, 0x33, 0x1e, 0x1c
-    .cfi_escape 0x16, 7, 5, 0x77, 0, 0x09, 0xfe, 0x1a
+    EVEN_OUT_STACK(7)
     .cfi_escape 0x16, 11, 2, 0x7a, 0
     .fill 2, 1, 0xcc
 second_frame:
     int3
     .cfi_endproc
 
-    .section .rodata.fixups, "a"
-    .long 0, 0, 0
-
     .bss
     .p2align 2
 has_xsave: /* 0 until known, then 1 for no and -1 for yes */
     .long 0
-
-    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,23 @@
+/* What each architecture's trampolines.S defines. */
+#pragma once
+
+#include "capture/capture.h"
+
+#define MACHINE_HIDDEN __attribute__((visibility("hidden")))
+
+extern MACHINE_HIDDEN const uint8_t machine_stubs[];
+
+/* A destination that returns to the caller at once. */
+extern MACHINE_HIDDEN const uint8_t machine_return[];
+
+/* These two survive a fault, and then give false and 0. */
+MACHINE_HIDDEN bool machine_copy(void *to, address_t from, size_t size);
+MACHINE_HIDDEN uint64_t machine_load(address_t from);
+
+MACHINE_HIDDEN void machine_save_vectors(struct capture_registers *registers, bool with_extended);
+MACHINE_HIDDEN void machine_set_real_result(const void *value);
+
+/* Calls ordinary code, and keeps all floating-point and vector registers. */
+struct ltrace_call;
+MACHINE_HIDDEN void machine_call_out(void (*function)(struct ltrace_call *),
+                                     struct ltrace_call *call);
