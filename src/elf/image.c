@@ -1,5 +1,7 @@
 #include "elf/private.h"
 
+#include <unistd.h>
+
 enum { MAX_SEGMENTS = 1024, NOTE_GO_BUILD_ID = 4 };
 
 static const struct elf_segment *segment_at(const struct elf_image *image, address_t address)
@@ -25,6 +27,19 @@ struct cursor elf_cursor_at(const struct elf_image *image, address_t address)
         return (struct cursor){.failed = true};
     uint64_t skipped = address - segment->address;
     return elf_file_range(&image->file, segment->offset + skipped, segment->file_size - skipped);
+}
+
+bool elf_image_covers(const struct elf_image *image, address_t address)
+{
+    const struct elf_info *info = elf_image_info(image);
+    uint64_t page = (uint64_t)getpagesize();
+    for (size_t i = 0; i < info->segment_count; i++) {
+        const struct elf_segment *segment = &info->segments[i];
+        if (address >= align_down(segment->address, page) &&
+            align_down(address, page) < segment->address + segment->memory_size)
+            return true;
+    }
+    return false;
 }
 
 const uint8_t *elf_image_bytes(const struct elf_image *image, address_t address, size_t *size)

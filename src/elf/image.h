@@ -49,6 +49,10 @@ struct error *elf_image_from_memory(void *bytes, size_t size, address_t bias, co
 void elf_image_free(struct elf_image *image);
 const struct elf_info *elf_image_info(const struct elf_image *image);
 
+/* Is `address` in a page of a segment? Anything may be mapped into the holes between them, as the
+ * vDSO or generated code often is on a machine that aligns segments to more than a page. */
+bool elf_image_covers(const struct elf_image *image, address_t address);
+
 /* The file's bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *elf_image_bytes(const struct elf_image *image, address_t address, size_t *size);
 

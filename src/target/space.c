@@ -129,15 +129,12 @@ void space_modules_changed(struct address_space *space)
     memset(space->errno_offsets, 0, sizeof space->errno_offsets);
 }
 
-/* The vDSO may lie in a hole between the loader's segments. */
 struct module *space_module_at(const struct address_space *space, address_t address)
 {
-    struct module *innermost = NULL;
     VECTOR_EACH (module, &space->modules)
-        if (module_contains(*module, address) &&
-            (!innermost || (*module)->start > innermost->start))
-            innermost = *module;
-    return innermost;
+        if (module_contains(*module, address))
+            return *module;
+    return NULL;
 }
 
 static bool exports(const struct module *module, const char *name, struct elf_symbol *symbol)

@@ -70,7 +70,8 @@ bool module_has_instruction(const struct module *module, const struct abi *abi, 
 
 static inline bool module_contains(const struct module *module, address_t address)
 {
-    return address >= module->start && address < module->end;
+    return address >= module->start && address < module->end &&
+           elf_image_covers(module->image, address - module->bias);
 }
 
 /* Opens the memory of `tid`. There are no modules, and no ABI, until the loader is asked. */

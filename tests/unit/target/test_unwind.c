@@ -38,9 +38,8 @@ static size_t read_child(struct memory_reader *self, address_t from, void *to, s
 static struct elf_image *image_at(struct unwind_source *self, address_t address, address_t *bias)
 {
     VECTOR_EACH (module, &CONTAINER_OF(self, struct child, source)->modules) {
-        const struct elf_info *info = elf_image_info(module->image);
         *bias = module->bias;
-        if (address - *bias >= info->start && address - *bias < info->end)
+        if (elf_image_covers(module->image, address - *bias))
             return module->image;
     }
     return NULL;
