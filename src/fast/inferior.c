@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "capture/capture.h"
 #include "fast/state.h"
+#include "sysdeps/borrow.h"
 
 static const uint64_t head_start_ns = 20 * NS_PER_MS;
 
@@ -50,50 +51,38 @@ static bool run_to_crash(struct engine *engine, struct task *task)
     return false;
 }
 
-static bool call(struct engine *engine, struct task *task, address_t function, address_t stack,
-                 const uint64_t arguments[2], uint64_t *result)
+/* `registers` start the call, and become those at its end. */
+static bool run(struct engine *engine, struct task *task, struct registers *registers)
 {
-    struct registers saved, registers;
-    uint64_t mask;
-    if (task->lost || !registers_get(task->tid, &saved) || !ptrace_get_mask(task->tid, &mask))
-        return false;
-    struct saved_state *state = patch_save_state(task->tid);
-    if (!state)
-        return false;
     struct restart restart = task->restart;
     task->restart = (struct restart){0};
     task->muted = true;
-    registers = saved;
-    patch_prepare_call(task->tid, &registers, function, stack, arguments[0], arguments[1]);
     ptrace_set_mask(task->tid, ASYNCHRONOUS_SIGNALS);
-    registers_set(task->tid, &registers);
-
-    task->lost = !run_to_crash(engine, task) || !registers_get(task->tid, &registers);
+    registers_set(task->tid, registers);
+    bool is_alive = run_to_crash(engine, task) && registers_get(task->tid, registers);
     task->muted = false;
     task->restart = restart;
     memory_cache_clear(engine->cache);
     task_space(task)->base.memory.tid = task->tid;
-    if (task->lost) {
-        free(state);
-        return false;
-    }
-    uint64_t words[CAPTURE_WORDS];
-    task_abi(task)->results(&registers, words);
-    *result = words[0];
-    patch_restore_state(task->tid, state);
-    ptrace_set_mask(task->tid, mask);
-    registers_set(task->tid, &saved);
-    return registers_pc(&registers) == 0;
+    return is_alive;
 }
 
 bool inferior_call(struct engine *engine, struct task *task, address_t function, address_t stack,
                    uint64_t first, uint64_t second, uint64_t *result)
 {
-    /* No handler of ours may find the thread with registers that are not its own. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    bool returned = call(engine, task, function, stack, (uint64_t[]){first, second}, result);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return returned;
+    if (task->lost)
+        return false;
+    struct loan loan = {
+        .queue = &engine->stops, .tid = task->tid, .abi = task_abi(task), .keeps_vectors = true};
+    bool is_alive = borrow_thread(&loan);
+    struct registers registers = loan.registers;
+    patch_prepare_call(task->tid, &registers, function, stack, first, second);
+    task->lost = !borrow_give_back(&loan, is_alive && run(engine, task, &registers));
+    task->group_stopped |= loan.group_stopped;
+    if (task->lost)
+        return false;
+    uint64_t words[CAPTURE_WORDS];
+    task_abi(task)->results(&registers, words);
+    *result = words[0];
+    return registers_pc(&registers) == 0;
 }

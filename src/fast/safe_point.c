@@ -7,7 +7,7 @@
 #include <linux/futex.h>
 
 /* A thread begins with _start and a few frames of the C library. */
-enum { START_FRAMES = 4, FIRST_RESTART_CODE = 512 };
+enum { START_FRAMES = 4 };
 
 size_t safe_point_backtrace(struct task *task, address_t frames[SAFE_POINT_DEPTH])
 {
@@ -42,7 +42,7 @@ static bool was_waiting(const struct task *task)
     if (!registers_get(task->tid, &registers))
         return false;
     abi->syscall_get(task->tid, &registers, &call);
-    if (call.number < 0 || (call.result != -EINTR && call.result > -FIRST_RESTART_CODE))
+    if (call.number < 0 || (call.result != -EINTR && call.result > -ERESTARTSYS))
         return false;
     return call.number != syscall_number(abi, "futex") ||
            ((int)call.arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT || call.arguments[2] != 2;

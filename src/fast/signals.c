@@ -2,6 +2,7 @@
 
 #include "fast/patches.h"
 #include "fast/threads.h"
+#include "sysdeps/borrow.h"
 #include "trap/bypass.h"
 #include "trap/copies.h"
 #include "trap/signals.h"
@@ -54,7 +55,7 @@ static bool step_out(struct task *task)
                         !is_at_breakpoint(task);
          steps++) {
         siginfo_t info;
-        if (!ptrace_step(&engine->stops, task->tid, &info) ||
+        if (!borrow_for_step(&engine->stops, task->tid, &info) ||
             !registers_get(task->tid, &task->registers))
             return false;
         if (!is_fault(&info))

@@ -101,11 +101,6 @@ struct fast_thread {
     uint64_t mask;
 };
 
-/* All signals but those that an instruction causes, whose handlers the kernel would reset. */
-#define ASYNCHRONOUS_SIGNALS                                                                       \
-    (~(UINT64_C(1) << (SIGTRAP - 1) | UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1) | \
-       UINT64_C(1) << (SIGILL - 1) | UINT64_C(1) << (SIGFPE - 1)))
-
 static inline struct fast_space *task_fast_space(const struct task *task)
 {
     return task_space(task)->fast;

@@ -1,5 +1,7 @@
 #include "trap/remote.h"
 
+#include "sysdeps/borrow.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,7 +16,7 @@ bool remote_is_confined(const struct task *task)
            theirs.seccomp_filters > ours.seccomp_filters + task->process->filtered;
 }
 
-static bool is_gadget(struct trap_space *space, address_t address)
+bool remote_is_syscall(struct trap_space *space, address_t address)
 {
     const struct abi *abi = space->base.abi;
     uint8_t bytes[sizeof abi->syscall];
@@ -37,7 +39,8 @@ static address_t gadget_in(struct trap_space *space, const struct module *module
             if (!found)
                 break;
             at = (size_t)(found - code.bytes);
-            if ((code.address + at) % abi->trap_size == 0 && is_gadget(space, code.address + at))
+            if ((code.address + at) % abi->trap_size == 0 &&
+                remote_is_syscall(space, code.address + at))
                 return code.address + at;
         }
     }
@@ -47,7 +50,7 @@ static address_t gadget_in(struct trap_space *space, const struct module *module
 /* The vDSO comes last of the modules that are never unloaded, and is the smallest. */
 static address_t find_gadget(struct trap_space *space)
 {
-    if (space->gadget && is_gadget(space, space->gadget))
+    if (space->gadget && remote_is_syscall(space, space->gadget))
         return space->gadget;
     space->gadget = 0;
     for (size_t i = space->base.modules.count; i > 0 && !space->gadget; i--)
@@ -67,7 +70,7 @@ int64_t remote_syscall(struct engine *engine, struct task *task, const char *nam
     if (!call.gadget || (confined && !ptrace_suspend_seccomp(task->tid, filtered, true)))
         return -EPERM;
     memcpy(call.arguments, arguments, sizeof call.arguments);
-    task->lost = !ptrace_run_syscall(&engine->stops, task->tid, &call);
+    task->lost = !borrow_for_syscall(&engine->stops, task->tid, &call);
     memory_cache_clear(engine->cache);
     if (confined)
         ptrace_suspend_seccomp(task->tid, filtered, false);

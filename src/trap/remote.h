@@ -6,6 +6,9 @@
 /* Could a seccomp filter of the program's own punish a call that the program would not make? */
 bool remote_is_confined(const struct task *task);
 
+/* Is there a system call instruction at `address`? */
+bool remote_is_syscall(struct trap_space *space, address_t address);
+
 /* The thread must be at a breakpoint or an interrupt. Returns the result or a negative errno value:
  * -EPERM if it is confined and we lack the right to suspend that, -ESRCH if it has died. */
 int64_t remote_syscall(struct engine *engine, struct task *task, const char *name,

@@ -1,9 +1,11 @@
 #include "trap/signals.h"
 
+#include "sysdeps/borrow.h"
 #include "trap/bypass.h"
 #include "trap/calls.h"
 #include "trap/copies.h"
 #include "trap/modules.h"
+#include "trap/remote.h"
 
 static bool is_caught(const struct task *task, int signal)
 {
@@ -81,17 +83,41 @@ static bool is_watched(const struct task *task, address_t pc)
     return false;
 }
 
+/* Runs the instruction with its hardware breakpoint off, and leaves that on for outer calls that
+ * return to the same place. Returns the signal that has come instead, or 0. */
+static int step_past_watch(struct engine *engine, struct task *task)
+{
+    address_t pc = registers_pc(&task->registers), others[WATCHES];
+    for (size_t i = 0; i < WATCHES; i++)
+        others[i] = task->watches[i] == pc ? 0 : task->watches[i];
+    registers_watch(task->tid, others);
+
+    uint64_t mask;
+    siginfo_t info = {0};
+    if (!remote_is_syscall(task_space(task), pc) && ptrace_get_mask(task->tid, &mask)) {
+        ptrace_set_mask(task->tid, mask | ASYNCHRONOUS_SIGNALS);
+        task->lost = !borrow_for_step(&engine->stops, task->tid, &info);
+        ptrace_set_mask(task->tid, mask);
+        memory_cache_clear(engine->cache);
+    }
+    if (info.si_signo == SIGTRAP && info.si_code == TRAP_TRACE) {
+        registers_watch(task->tid, task->watches);
+        return 0;
+    }
+    memcpy(task->watches, others, sizeof others);
+    return info.si_signo;
+}
+
 static void hit_watch(struct engine *engine, struct task *task)
 {
-    address_t pc = registers_pc(&task->registers);
-    calls_return(engine, task, pc, false);
-    if (!registers_pass_watch(task->tid)) {
-        for (size_t i = 0; i < WATCHES; i++)
-            if (task->watches[i] == pc)
-                task->watches[i] = 0;
-        registers_watch(task->tid, task->watches);
-    }
-    engine_resume(engine, task, 0);
+    calls_return(engine, task, registers_pc(&task->registers), false);
+    int signal = registers_pass_watch(task->tid) ? 0 : step_past_watch(engine, task);
+    if (task->lost)
+        return;
+    if (signal)
+        signals_handle(engine, task, signal);
+    else
+        engine_resume(engine, task, 0);
 }
 
 /* Returns false for a SIGTRAP that is the program's. */

@@ -72,6 +72,10 @@ struct call_target {
     bool indirect;
 };
 
+/* The kernel's own results, the first of several, for a call that a signal has interrupted: restart
+ * unless a handler without SA_RESTART runs, and restart unless any handler runs. */
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514 };
+
 struct syscall_registers {
     long number; /* negative outside a system call */
     uint64_t arguments[SYSCALL_ARGUMENTS];

@@ -93,9 +93,8 @@ struct saved_state;
 /* The NT_* that holds them all, on a processor that has it. */
 extern const long patch_widest_register_set;
 
+/* The caller frees it. */
 struct saved_state *patch_save_state(pid_t tid);
-
-/* Frees `state`. */
 void patch_restore_state(pid_t tid, struct saved_state *state);
 
 /* `stack` is the top of fresh memory. The function returns to address 0, and no system call is

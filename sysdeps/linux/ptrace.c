@@ -1,6 +1,5 @@
 #include "sysdeps/ptrace.h"
 
-#include "sysdeps/patch.h"
 #include "sysdeps/proc.h"
 #include "sysdeps/syscalls.h"
 
@@ -12,8 +11,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-enum { MOST_ERRNO = 4095 };
 
 static long options(bool with_seccomp)
 {
@@ -194,89 +191,4 @@ bool ptrace_suspend_seccomp(pid_t tid, bool with_seccomp, bool suspend)
 {
     long all = options(with_seccomp) | (suspend ? PTRACE_O_SUSPEND_SECCOMP : 0);
     return ptrace(PTRACE_SETOPTIONS, tid, NULL, all) == 0;
-}
-
-static bool await_alive(struct stop_queue *queue, pid_t tid, struct stop *stop)
-{
-    if (!stop_queue_await(queue, tid, stop))
-        return false;
-    if (stop->kind != STOP_EXITED && stop->kind != STOP_EXEC)
-        return true;
-    stop_queue_push(queue, stop);
-    return false;
-}
-
-bool ptrace_step(struct stop_queue *queue, pid_t tid, siginfo_t *info)
-{
-    struct stop stop = {.kind = STOP_INTERRUPT};
-    bool owes_pause = false;
-    do {
-        ptrace(PTRACE_SINGLESTEP, tid, NULL, stop.kind == STOP_SIGNAL ? (long)SIGSTOP : 0L);
-        if (!await_alive(queue, tid, &stop))
-            return false;
-        owes_pause |= stop.kind != STOP_SIGNAL;
-    } while (stop.kind != STOP_SIGNAL || stop.signal == SIGSTOP);
-    if (owes_pause) /* which is a group stop if the process is still stopped by then */
-        ptrace_interrupt(tid);
-    return ptrace_get_signal(tid, info);
-}
-
-/* Runs the thread to its next stop. With all others blocked, the only signal that can come is
- * SIGSTOP, which takes its course. */
-static bool advance(struct stop_queue *queue, pid_t tid, bool until_syscall, struct stop *stop)
-{
-    ptrace_resume(tid, stop->kind == STOP_SIGNAL ? stop->signal : 0, until_syscall);
-    return await_alive(queue, tid, stop);
-}
-
-static bool run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call)
-{
-    struct registers saved, changed;
-    uint64_t mask;
-    if (!registers_get(tid, &saved) || !ptrace_get_mask(tid, &mask))
-        return false;
-    changed = saved;
-    call->abi->syscall_prepare(&changed, call->gadget, syscall_number(call->abi, call->name),
-                               call->arguments);
-    ptrace_set_mask(tid, UINT64_MAX);
-    registers_set(tid, &changed);
-
-    struct stop stop = {.kind = STOP_INTERRUPT};
-    struct syscall_stop info = {0};
-    while (!info.is_exit) {
-        if (!advance(queue, tid, true, &stop))
-            return false;
-        if (stop.kind == STOP_SYSCALL)
-            ptrace_get_syscall(tid, &info);
-    }
-    call->result = info.call.result;
-    if (abi_word(call->abi) == 4 && call->result < -MOST_ERRNO)
-        call->result = (uint32_t)call->result;
-
-    /* The kernel restarts an interrupted call only on its way through signal handling, so the
-     * thread must be back there when it gets its registers. */
-    ptrace_interrupt(tid);
-    do {
-        if (!advance(queue, tid, false, &stop))
-            return false;
-    } while (stop.kind != STOP_INTERRUPT && stop.kind != STOP_GROUP);
-    call->group_stopped = stop.kind == STOP_GROUP;
-    ptrace_set_mask(tid, mask);
-    return registers_set(tid, &saved);
-}
-
-bool ptrace_run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call)
-{
-    /* No handler of ours may find the thread with registers that are not its own. */
-    sigset_t all, before;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &before);
-    struct saved_state *state = call->abi->syscall_clobbers_vectors ? patch_save_state(tid) : NULL;
-    bool survived = run_syscall(queue, tid, call);
-    if (state && survived)
-        patch_restore_state(tid, state);
-    else
-        free(state);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return survived;
 }

@@ -26,6 +26,11 @@ pid_t ptrace_event_thread(pid_t tid);
 bool ptrace_get_signal(pid_t tid, siginfo_t *info);
 void ptrace_set_signal(pid_t tid, const siginfo_t *info);
 
+/* All signals but those that an instruction causes, whose handlers the kernel would reset. */
+#define ASYNCHRONOUS_SIGNALS                                                                       \
+    (~(UINT64_C(1) << (SIGTRAP - 1) | UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1) | \
+       UINT64_C(1) << (SIGILL - 1) | UINT64_C(1) << (SIGFPE - 1)))
+
 /* The thread's blocked signals; bit 0 is signal 1. */
 bool ptrace_get_mask(pid_t tid, uint64_t *mask);
 void ptrace_set_mask(pid_t tid, uint64_t mask);
@@ -51,22 +56,3 @@ uint64_t ptrace_clone_flags(pid_t tid, const struct abi *abi, struct memory_read
 
 /* Lets the thread's system calls pass its seccomp filters, or ends that. Needs CAP_SYS_ADMIN. */
 bool ptrace_suspend_seccomp(pid_t tid, bool with_seccomp, bool suspend);
-
-/* Has a thread that is at STOP_SIGNAL, with all but faults blocked, run one instruction without
- * that signal. It ends at another STOP_SIGNAL, which `info` describes. Returns false like
- * ptrace_run_syscall(). */
-bool ptrace_step(struct stop_queue *queue, pid_t tid, siginfo_t *info);
-
-struct remote_syscall {
-    const struct abi *abi;
-    address_t gadget; /* of any system call instruction */
-    const char *name;
-    uint64_t arguments[SYSCALL_ARGUMENTS];
-    int64_t result;
-    bool group_stopped; /* job control stopped the process meanwhile */
-};
-
-/* Has a thread make a system call. It must be at STOP_INTERRUPT, STOP_GROUP or a STOP_SIGNAL whose
- * signal is not to be delivered, and ends at one of the first two, as it was. Returns false if it
- * has died or been replaced by an exec instead, which is then in the queue. */
-bool ptrace_run_syscall(struct stop_queue *queue, pid_t tid, struct remote_syscall *call);

@@ -7,9 +7,6 @@
 
 #include <errno.h>
 
-/* The kernel's "restart, unless a handler runs". */
-enum { ERESTARTNOHAND = 514 };
-
 enum timeout_form { TIMEOUT_UNKNOWN, TIMEOUT_MILLISECONDS, TIMEOUT_TIMESPEC, TIMEOUT_TIMESPEC64 };
 
 /* The calls that have done nothing when they fail with EINTR. Sockets do so if they have a

@@ -30,5 +30,4 @@ struct saved_state *patch_save_state(pid_t tid)
 void patch_restore_state(pid_t tid, struct saved_state *state)
 {
     ptrace(PTRACE_SETREGSET, tid, state->kind, &state->extent);
-    free(state);
 }

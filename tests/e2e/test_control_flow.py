@@ -105,6 +105,12 @@ def test_calls_from_generated_code(ltrace, scene):
     ledger.check(ltrace.run(*ENTRIES, *command(f"stacks.c {scene}")))
 
 
+def test_nested_calls_from_one_place_in_generated_code(ltrace):
+    conf = ltrace.write("nested.conf", "long nested(long);")
+    trace = ltrace.run("-F", conf, "-Lx", "nested", *command("stacks.c generated-nests")).trace
+    assert [call.result for call in trace.calls] == ["22", "17", "12", "7", "2"]
+
+
 @sanitized
 @each_selection
 @pytest.mark.parametrize("scene", CHILDREN)

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -121,7 +122,6 @@ def test_ordinary_program_runs_on_trampolines(ltrace, kind, selection):
     check_no_fallback(run)
 
 
-@x86_only
 @each_selection
 def test_exceptions_by_libunwind(ltrace, selection):
     """It takes the place of libgcc's unwinder, except for cancellation."""
@@ -167,7 +167,8 @@ def test_function_that_cannot_be_patched(ltrace, name, reason):
 )
 def test_fallback_says_why(ltrace, selection, program, reason):
     source, *arguments = program.split()
-    run = ltrace.run("-L", "-x", selection, marked(source), *arguments, log=True)
+    flags = "-freorder-blocks-and-partition" * ("cold" in selection)
+    run = ltrace.run("-L", "-x", selection, marked(source, flags=flags), *arguments, log=True)
     assert run.trace.calls and run.stdout.endswith("done\n")
     (said,) = fallbacks(run)
     assert reason in said
@@ -281,8 +282,10 @@ def test_tail_call_into_dlsym(ltrace):
 
 @sanitized
 @pytest.mark.parametrize("options", [("-c",), ("--save=saved",)], ids=["counts", "records"])
-def test_signals_in_the_agent_are_all_delivered_intact(ltrace, options):
-    run = ltrace.run(DEBUG, *IMPORTS, *options, *scene("signals"), log="-c" in options)
+@pytest.mark.parametrize("flags", ["", "-fno-plt"], ids=["plt", "got"])
+def test_signals_in_the_agent_are_all_delivered_intact(ltrace, options, flags):
+    program = marked("agent.c", flags=flags)
+    run = ltrace.run(DEBUG, *IMPORTS, *options, program, "signals", log="-c" in options)
     check_no_fallback(run)
     table = run.text if run.log else ltrace.run("--load=saved", "-c").stdout
     assert table.split()[-2] == run.stdout.split()[0]
@@ -433,6 +436,20 @@ def test_container(ltrace, container):
     steady.check_trace(run.detach())
     check_no_fallback(run)
     tracee.finish()
+
+
+def test_borrowed_thread_keeps_its_timeout(ltrace):
+    process = ltrace.spawn(build.program("nap.c"))
+    process.wait_for_output("ready")
+    process.wait_for(lambda: status_field(process.pid, "State") == "S", "the nap")
+    start = time.monotonic()
+    time.sleep(0.5)
+    run = ltrace.attach(process.pid, "-e", "dprintf")
+    run.wait_for(lambda: "ltrace-rings" in read_text(f"/proc/{process.pid}/maps"), "the agent")
+    run.detach()
+    slept = time.monotonic() - start
+    process.signal(signal.SIGUSR1)
+    assert float(process.wait_for_output("(.*) left")[1]) < 1000 - slept + 0.01
 
 
 def test_root_without_proc_says_why(ltrace):

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, build, ledger
 from support.fast import DEBUG, check_no_fallback
 from support.ledger import ENTRIES, IMPORTS, marked
-from support.process import code_of, read_text
+from support.process import code_of, read_text, status_field
 from support.steady import Steady
 
 pytestmark = pytest.mark.sanitized
@@ -197,6 +197,16 @@ def test_attaching_again_keeps_a_hook_and_takes_a_new_one(plain_ltrace):
         assert brackets(run.detach().text)[-1] == f'label="{mark}{last}"'
         tracee.check_released(code)
     tracee.finish()
+
+
+@pytest.mark.parametrize("arguments", [(), ("pause",)], ids=["nanosleep", "pause"])
+def test_signal_during_the_loading_ends_the_borrowed_threads_wait(plain_ltrace, arguments):
+    top = "#include <signal.h>\n__attribute__((constructor)) void start(void) { raise(SIGUSR1); }"
+    process = plain_ltrace.spawn(build.program("nap.c"), *arguments)
+    process.wait_for_output("ready")
+    process.wait_for(lambda: status_field(process.pid, "State") == "S", "the nap")
+    plain_ltrace.run(hook(top=top), "-e", "dprintf", "-p", process.pid)
+    assert process.wait() == 0
 
 
 def test_shell_that_starts_the_program_need_not_have_its_symbols(plain_ltrace):

@@ -14,8 +14,6 @@
 
 enum { NUMBER = 8, NO_SYSCALL = -1, SIGNAL_FRAME_REACH = 16 * 1024, SMALLEST_PAGE = 4096 };
 
-enum { ERESTARTSYS = 512 };
-
 static bool is_syscall_at(pid_t tid, address_t address)
 {
     return (uint32_t)ptrace(PTRACE_PEEKTEXT, tid, address, NULL) == A64_SVC;

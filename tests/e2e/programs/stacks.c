@@ -188,6 +188,24 @@ static void generated_code(char **arguments)
     declare("entered", "mark", 0, 24);
 }
 
+static long (*nesting_code)(long (*)(long), long);
+
+/* Its callers all return to one place in generated code. */
+__attribute__((noinline, used)) static long nested(long x)
+{
+    volatile long inner = x ? nesting_code(nested, x - 1) : 0;
+    CHECK(!x || inner == MARK_RESULT(x - 1) + 1);
+    return MARK_RESULT(x);
+}
+
+static void generated_code_nests(NO_ARGUMENTS)
+{
+    char *code = map_code(NULL, MAP_PRIVATE);
+    run_generated(code, 100);
+    nesting_code = (long (*)(long (*)(long), long))code;
+    CHECK(nesting_code(nested, 4) == MARK_RESULT(4) + 1);
+}
+
 /* A collector moves generated code by copying it, and would copy a breakpoint too. */
 static void generated_code_moves(NO_ARGUMENTS)
 {
@@ -240,6 +258,7 @@ int main(int argc __attribute__((unused)), char **argv)
         {"backtrace", own_backtrace},
         {"generated", generated_code},
         {"generated-moves", generated_code_moves},
+        {"generated-nests", generated_code_nests},
         {"many", many_calls},
         {"on-request", on_request},
     };
