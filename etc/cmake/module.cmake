@@ -34,6 +34,12 @@ function(ltrace_library variable name header package)
     if(NOT ${variable} OR NOT ${variable}_HEADER)
         message(FATAL_ERROR "lib${name} is missing: install ${package}, or run etc/quickstart")
     endif()
+
+    # What is linked in goes out with its own licence.
+    if(${variable} MATCHES "\\.a$")
+        install(FILES /usr/share/doc/${package}/copyright RENAME ${package} OPTIONAL
+                DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
+    endif()
 endfunction()
 
 option(LTRACE_ARCHIVES "Link static archives where they exist, which starts faster" ON)

@@ -5,18 +5,21 @@ if(LTRACE_STATIC)
 endif()
 
 install(TARGETS ltrace)
-install(FILES etc/completions/ltrace.bash RENAME ltrace
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-# zsh looks in one folder for the system's packages, and in another below /usr/local.
-install(CODE "
-    set(folder site-functions)
-    if(CMAKE_INSTALL_PREFIX MATCHES \"(^|/)usr$\")
-        set(folder vendor-completions)
-    endif()
-    file(INSTALL \"${PROJECT_SOURCE_DIR}/etc/completions/ltrace.zsh\" RENAME _ltrace
-         DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${folder}\")")
+foreach(program IN ITEMS ltrace ltrace-allocs)
+    install(FILES etc/completions/${program}.bash RENAME ${program}
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+    # zsh looks in one folder for the system's packages, and in another below /usr/local.
+    install(CODE "
+        set(folder site-functions)
+        if(CMAKE_INSTALL_PREFIX MATCHES \"(^|/)usr$\")
+            set(folder vendor-completions)
+        endif()
+        file(INSTALL \"${PROJECT_SOURCE_DIR}/etc/completions/${program}.zsh\" RENAME _${program}
+             DESTINATION \"\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/zsh/\${folder}\")")
+endforeach()
 
 file(GLOB manuals CONFIGURE_DEPENDS doc/*.[1-8])
 foreach(manual IN LISTS manuals)

@@ -20,7 +20,10 @@ FILES = {
     "share/man/man1/ltrace.1",
     "share/man/man5/ltrace.conf.5",
     "share/bash-completion/completions/ltrace",
+    "share/bash-completion/completions/ltrace-allocs",
     "share/doc/ltrace-ng/copyright",
+    "share/doc/ltrace-ng/licences/libdw-dev",
+    "share/doc/ltrace-ng/licences/libiberty-dev",
 }
 FAILED_OPEN = 'fopen("/no/a", "r") = nil ENOENT (No such file or directory)'
 
@@ -36,7 +39,7 @@ def output_of(*command, **options):
 
 def check_installation(ltrace, prefix, zsh_folder):
     found = {str(path.relative_to(prefix)) for path in prefix.rglob("*")}
-    assert found >= FILES | {f"share/zsh/{zsh_folder}/_ltrace"}
+    assert found >= FILES | {f"share/zsh/{zsh_folder}/_ltrace{s}" for s in ("", "-allocs")}
     shutil.copy(build.program("kernel.c"), ltrace.folder)
     ltrace.path = prefix / "bin/ltrace"
     hide = 'mount -t tmpfs none "$0" && mount -t tmpfs none "$1" && shift && exec "$@"'
@@ -83,15 +86,21 @@ def options_in(text):
 
 
 def complete_in_bash(line, cwd=None):
+    program = line.split()[0]
     script = f"""
-        . /usr/share/bash-completion/bash_completion; . {COMPLETIONS}/ltrace.bash
+        . /usr/share/bash-completion/bash_completion; . {COMPLETIONS}/{program}.bash
         compopt() {{ :; }}
         COMP_LINE=$1 COMP_POINT=${{#1}}; shift
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
-        _ltrace; printf '%s\\n' "${{COMPREPLY[@]}}"
+        _{program.replace("-", "_")}; printf '%s\\n' "${{COMPREPLY[@]}}"
     """
     words = re.findall(r"=|[^ =]+", line) + [""] * line.endswith(" ")
     return output_of("bash", "-c", script, "bash", line, *words, cwd=cwd).split()
+
+
+def options_in_zsh(program):
+    listing = f'_arguments() {{ print -l -- "${{@:3}}" }}; . {COMPLETIONS}/{program}.zsh'
+    return options_in(re.sub(r"\[.*|\(.*?\)", "", output_of("zsh", "-fc", listing)))
 
 
 def test_help_manual_and_completions_know_every_option(plain_ltrace):
@@ -107,8 +116,14 @@ def test_help_manual_and_completions_know_every_option(plain_ltrace):
     tags = re.findall(r"^\.TP\n(.*)", MANUAL.read_text(), re.MULTILINE)
     assert options_in(" ".join(tags).replace("\\-", "-")) == options
     assert options_in(" ".join(complete_in_bash("ltrace -"))) == options
-    listing = f'_arguments() {{ print -l -- "${{@:3}}" }}; . {COMPLETIONS}/ltrace.zsh'
-    assert options_in(re.sub(r"\[.*|\(.*?\)", "", output_of("zsh", "-fc", listing))) == options
+    assert options_in_zsh("ltrace") == options
+
+
+def test_completions_know_every_option_of_ltrace_allocs():
+    text = output_of(BUILD / "ltrace-allocs", "--help")
+    options = options_in(" ".join(re.findall(r"^ +(-\S+(?: --\S+)?)", text, re.MULTILINE)))
+    assert "--plot" in options and options_in_zsh("ltrace-allocs") == options
+    assert options_in(" ".join(complete_in_bash("ltrace-allocs -"))) == options - {"-h", "-V"}
 
 
 @pytest.mark.parametrize(
@@ -121,6 +136,8 @@ def test_help_manual_and_completions_know_every_option(plain_ltrace):
         ("ltrace -p ", str(os.getpid())),
         ("ltrace -e puts --align=3 unam", "uname"),
         ("ltrace -f cat cha", "chart"),
+        ("ltrace-allocs com", "compare"),
+        ("ltrace-allocs stats cha", "chart"),
     ],
     ids=lambda text: "pid" if text.isdigit() else text,
 )
