@@ -10,29 +10,23 @@ from support import BUILD
 
 TESTS = Path(__file__).parents[1]
 
-# The files that are run, and a pattern for those of their tests that --quick runs.
-FILES = {
+OWN_FILES = "aarch64/units.py", "aarch64/particulars.py"
+
+# For each file, a pattern of the tests that --quick runs.
+QUICK = {
     "aarch64/units.py": "test_analysis|test_displace|test_calls",
     "aarch64/particulars.py": r"constants|usdt.*trap|exclusive.*trap|pads\[.*entries|a_handler",
     "e2e/test_attach.py": "detach_inside_a_call.*entries",
-    "e2e/test_binaries.py": None,
     "e2e/test_control_flow.py": r"scene\[.*longjmp-imports|cancellation.*shared-entries",
-    "e2e/test_fast.py": None,
-    "e2e/test_filters.py": None,
-    "e2e/test_hooks.py": None,
-    "e2e/test_kernel.py": None,
-    "e2e/test_lines.py": None,
-    "e2e/test_loading.py": None,
-    "e2e/test_prototypes.py": None,
     "e2e/test_saved.py": "test_format_1",
-    "e2e/test_values.py": None,
 }
 
 # Patterns of test ids.
 LEFT_OUT = {
     "x86 only": r"gcc32|g\+\+32|32[-_]bit|word_sizes|ibt|retpoline|large-model|packed-reloc",
-    "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|by_build_id|ruby|sqlite",
-    "a PLT has no unwind table, traced or not": r"signals_in_the_agent",
+    "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|php|pprof|browser",
+    "needs servers or a compiler there": r"test_(slow_query|recipes|install)\.py",
+    "a PLT has no unwind table, traced or not": r"signals_in_the_agent.*\[plt",
     "too slow under emulation": r"a_thousand_busy|every_function_of_a_real_program",
 }
 
@@ -49,14 +43,14 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if not config.option.file_or_dir:
-        names = [name for name in FILES if FILES[name] or not config.option.quick]
+        names = QUICK if config.option.quick else [*OWN_FILES, "e2e"]
         config.args = [str(TESTS / name) for name in names]
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     left_out = re.compile("|".join(LEFT_OUT.values()))
-    quick = "|".join(f"{name}::.*({tests})" for name, tests in FILES.items() if tests)
+    quick = "|".join(f"{name}::.*({tests})" for name, tests in QUICK.items())
     wanted = re.compile(quick if config.option.quick else "")
     kept = [it for it in items if wanted.search(it.nodeid) and not left_out.search(it.nodeid)]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))

@@ -30,7 +30,8 @@ serve_builds() {
 # Two processors on two host threads would wait for each other at every TLB flush, which crawls on a
 # busy host. Without random addresses, QEMU can use its translations again in the next process.
 #
-# boot CPU KERNEL_FLAVOUR RUN_FOLDER SECONDS: runs the bash script RUN_FOLDER/job.
+# boot CPU KERNEL_FLAVOUR RUN_FOLDER SECONDS: runs the bash script RUN_FOLDER/job. Meanwhile,
+# RUN_FOLDER/pid names the process that ends the machine.
 boot() {
     local kernel=$system/kernel-$2 share=local,security_model=none,multidevs=remap
     make_initramfs "$kernel" "$3"
@@ -43,8 +44,8 @@ boot() {
         -device virtio-9p-device,fsdev=system,mount_tag=system \
         -fsdev "$share,id=checkout,path=${root//,/,,}" \
         -device virtio-9p-device,fsdev=checkout,mount_tag=checkout </dev/null &
-    emulator=$!
-    serve_builds "$3/requests" "$emulator"
-    wait "$emulator" || echo "The emulator failed, or had not finished after $4 seconds" >&2
-    emulator=
+    echo $! >"$3/pid"
+    serve_builds "$3/requests" $!
+    wait $! || echo "The emulator failed, or had not finished after $4 seconds" >&2
+    rm "$3/pid"
 }

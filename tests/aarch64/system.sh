@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Unpacks an arm64 Debian system, its kernel and a cross compiler into the folder $system.
+# Unpacks an arm64 Debian system and a cross compiler into the folder $system.
 # apt runs on a state of its own, so the host's packages and architectures stay as they are.
 # shellcheck disable=SC2154
 
@@ -7,32 +7,32 @@ guest_packages=(
     libc6-dev libstdc++-12-dev musl-dev libelf-dev libdw-dev libdebuginfod-dev libunwind-dev
     libiberty-dev libseccomp-dev libzstd-dev liblzma-dev zlib1g-dev libcmocka-dev
     busybox-static bash dash coreutils grep sed util-linux mount perl-base libc-bin base-passwd
-    python3-pytest strace systemtap-sdt-dev
+    python3-pytest strace systemtap-sdt-dev libc6-dbg binutils jq tmux ncurses-base zstd ruby
+    sqlite3 libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0
 )
 
 # The test programs are compiled by gcc and linked by bfd, as users' programs are. Installing these
 # would remove gcc-multilib.
 cross_packages=({cpp,gcc,g++}-12-aarch64-linux-gnu binutils-aarch64-linux-gnu)
 
-# The file system of the guest, in the order of their dependencies. A kernel may have some built in.
-kernel_modules=(virtio_mmio netfs fscache 9pnet 9pnet_virtio 9p)
-
 host_mirror() {
     # shellcheck disable=SC2016
     apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p
 }
 
-# use_suite SUITE ARCHITECTURE,...: points private_apt at a Debian suite.
+# use_suite SUITE: points private_apt at a Debian suite.
 use_suite() {
+    local architectures
+    architectures=arm64,$(dpkg --print-architecture)
     apt_state=$system/apt/$1
     mkdir -p "$apt_state"/{lists,archives}/partial
     : >"$apt_state/status"
-    echo "deb [arch=$2 target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+    echo "deb [arch=$architectures target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
         "${DEBIAN_MIRROR:-$(host_mirror)} $1 main" >"$apt_state/sources.list"
     cat >"$apt_state/apt.conf" <<END
 #clear APT::Update;
 #clear APT::Architectures;
-APT { Architecture "arm64"; Architectures "$2"; Sandbox::User "$(id -un)"; };
+APT { Architecture "arm64"; Architectures "$architectures"; Sandbox::User "$(id -un)"; };
 Dir::State "$apt_state";
 Dir::State::status "$apt_state/status";
 Dir::Cache "$apt_state";
@@ -81,30 +81,10 @@ prepare_system() {
     echo "Unpacking an arm64 system into $system" >&2
     rm -rf "$system"/{root,cross,packages}
     host=$(dpkg --print-architecture)
-    use_suite bookworm "arm64,$host"
+    use_suite bookworm
     unpack_root
     unpack "$system/cross" "${cross_packages[@]/%/:$host}"
     echo "$wanted" >"$system/packages"
-}
-
-# prepare_kernel SUITE FLAVOUR: leaves the kernel and its modules in $system/kernel-FLAVOUR.
-prepare_kernel() {
-    local package module folder=$system/kernel-$2 number=10
-    [[ ! -f $folder/image ]] || return 0
-    echo "Unpacking the kernel linux-image-$2" >&2
-    rm -rf "$folder"
-    use_suite "$1" "arm64,$(dpkg --print-architecture)"
-    package=$(private_apt cache depends "linux-image-$2" | grep -om1 'linux-image-[0-9][^ ]*')
-    unpack "$folder/package" "$package"
-    mkdir "$folder/modules"
-    for module in "${kernel_modules[@]}"; do
-        number=$((number + 1))
-        find "$folder/package" -name "$module.ko*" -exec xz -dcf {} + \
-            >"$folder/modules/$number-$module.ko"
-    done
-    find "$folder/modules" -empty -delete
-    mv "$folder"/package/boot/vmlinuz-* "$folder/image"
-    rm -r "$folder/package"
 }
 
 # prepare_tools: fills $system/bin.

@@ -4,11 +4,15 @@ import functools
 import json
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-ABIS = ("x86_64", "i386")
+
+# tests/run-aarch64 sets this to the command that runs a program of its build.
+EMULATOR = shlex.split(os.environ.get("LTRACE_AARCH64_EMULATOR", ""))
+ABIS = ("aarch64",) if EMULATOR else ("x86_64", "i386")
 
 # The name of a function is the last word before a parenthesis that is not inside another.
 INNERMOST = re.compile(r"\([^()]*\)")
@@ -16,7 +20,7 @@ NAME = re.compile(r"([\w:.$]+)\0;$")
 
 
 def files(abi):
-    own = ROOT / f"sysdeps/linux/x86/prototypes/{abi}.conf"
+    (own,) = ROOT.glob(f"sysdeps/linux/*/prototypes/{abi}.conf")
     return [*sorted(ROOT.glob("etc/prototypes/*.conf")), own]
 
 
@@ -47,7 +51,7 @@ def parsed(abi):
     """Maps each name to its prototype, as dump.c prints it."""
     build = ROOT / os.environ.get("LTRACE_BUILD", "build")
     dump = subprocess.run(
-        [build / "tests/prototypes/prototype_dump", abi],
+        [*EMULATOR, build / "tests/prototypes/prototype_dump", abi],
         input="\n".join(names(abi)),
         env={"HOME": "/nonexistent"},
         capture_output=True,

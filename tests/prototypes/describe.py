@@ -28,6 +28,8 @@ POINTER_DEPTH = 3
 
 def describe(declared, depth=POINTER_DEPTH):
     plain = declared.strip_typedefs()
+    if plain.tag == "__va_list":  # arm64 passes this struct by its address
+        plain = plain.pointer()
     kind = KINDS.get(plain.code, "void")
     if depth < 0 or kind == "void" or (kind == "struct" and not plain.sizeof):
         return {"kind": "void", "size": 0, "const": plain == plain.const()}

@@ -7,8 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from builtin import EMULATOR
+
 HERE = Path(__file__).resolve().parent
-ABI_FLAGS = {"x86_64": "-m64", "i386": "-m32"}
+ABI_FLAGS = {"x86_64": "-m64", "i386": "-m32", "aarch64": "-mabi=lp64"}
+GDB = "gdb-multiarch" if EMULATOR else "gdb"
 OPTIONS = ("-xc", "-O1", "-w", "-D_GNU_SOURCE", "-D_FORTIFY_SOURCE=2", f"-I{HERE}/headers")
 
 
@@ -40,7 +43,7 @@ def ask_gdb(binary, names, addresses):
     with tempfile.TemporaryDirectory() as folder:
         request, answer = Path(folder, "request"), Path(folder, "answer")
         request.write_text(json.dumps({"names": names, "addresses": addresses}))
-        command = ["gdb", "-batch", "-nx", "-iex", "set auto-load off"]
+        command = [GDB, "-batch", "-nx", "-iex", "set auto-load off"]
         command += ["-iex", "set debuginfod enabled off", "-x", HERE / "describe.py", binary]
         result = run(command, REQUEST=str(request), ANSWER=str(answer))
         assert answer.exists(), result.stderr
@@ -58,8 +61,8 @@ def declared(abi, header, names):
             source += [f"#if __has_builtin(__builtin_{name})"]
             source += [f"__typeof__(__builtin_{name}) *probe_{name};", "#endif"]
     with tempfile.TemporaryDirectory() as folder:
-        compile_c(abi, "\n".join(source), "-g", "-c", "-o", f"{folder}/probes.o")
-        return ask_gdb(f"{folder}/probes.o", names, {})
+        compile_c(abi, "\n".join(source), "-g", "-shared", "-nostdlib", "-o", f"{folder}/probes")
+        return ask_gdb(f"{folder}/probes", names, {})
 
 
 def defined(library, names):
@@ -79,4 +82,5 @@ def constants(abi, header, names):
     source = "\n".join([f'#include "{header}"', "#include <stdio.h>", "int main() {", *lines, "}"])
     with tempfile.TemporaryDirectory() as folder:
         compile_c(abi, source, "-o", f"{folder}/values")
-        return dict(zip(known, map(int, run([f"{folder}/values"]).stdout.split()), strict=True))
+        values = run([*EMULATOR, f"{folder}/values"]).stdout.split()
+        return dict(zip(known, map(int, values), strict=True))

@@ -57,6 +57,7 @@ WITHOUT_SYNOPSIS = {
 
 def kernel_names(abi):
     words = reference.identifiers(abi, "asm/unistd.h", "-dD")
+    words -= {"__NR_syscalls", "__NR_arch_specific_syscall"}  # a count, and the start of a range
     return sorted(word.removeprefix("__NR_") for word in words if word.startswith("__NR_"))
 
 
@@ -120,8 +121,9 @@ def test_wider_variants_of_i386_keep_their_arity():
     assert wrong == takes_size_too | takes_halves
 
 
-@pytest.mark.parametrize(("abi", "word"), [("x86_64", 8), ("i386", 4)])
-def test_arguments_fit_the_registers(abi, word):
+@pytest.mark.parametrize("abi", builtin.ABIS)
+def test_arguments_fit_the_registers(abi):
+    word = 4 if abi == "i386" else 8
     for name in kernel_names(abi):
         sizes = [
             entry["type"]["size"] for entry in builtin.parsed(abi)[f"SYS_{name}"]["parameters"]

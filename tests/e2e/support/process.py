@@ -89,6 +89,12 @@ def _stat(pid: int) -> list[str]:
     return read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 
+def _session_of(pid: int) -> int:
+    with suppress(ProcessLookupError):
+        return os.getsid(pid)
+    return 0
+
+
 def prepare_child() -> None:
     """Undoes what nohup or a shell's "&" did to us, and lets a sibling attach despite Yama."""
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP:
@@ -169,9 +175,8 @@ class Process:
 
     def session(self) -> list[int]:
         """The living processes that came from this one, itself included."""
-        states = {pid: _stat(pid) for pid in _all_processes()}
-        ours = [pid for pid, stat in states.items() if stat[3:4] == [str(self.pid)]]
-        return [pid for pid in ours if states[pid][0] != "Z" or len(threads(pid)) > 1]
+        ours = [pid for pid in _all_processes() if _session_of(pid) == self.pid]
+        return [pid for pid in ours if _stat(pid)[:1] not in ([], ["Z"]) or len(threads(pid)) > 1]
 
     def close(self) -> None:
         def all_gone() -> bool:

@@ -77,7 +77,9 @@
 #include <sys/fsuid.h>
 #include <sys/gmon.h>
 #include <sys/inotify.h>
+#if __has_include(<sys/io.h>)
 #include <sys/io.h>
+#endif
 #include <sys/ioctl.h>
 #include <sys/ipc.h>
 #include <sys/klog.h>

@@ -1,5 +1,7 @@
 /* Kernel constants that glibc does not repeat. Some of these headers clash with glibc's. */
+#if __has_include(<asm/prctl.h>)
 #include <asm/prctl.h>
+#endif
 #include <asm/signal.h>
 #include <linux/capability.h>
 #include <linux/close_range.h>

@@ -89,9 +89,10 @@ TEST(the_default_version_wins)
 TEST(static_executables_have_indirect_slots)
 {
     const char *files[] = {INPUTS "walker-static", INPUTS "walker-32-static"};
+    const char *names[] = {"strlen", "strcmp"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct elf_image *image = open_image(files[i]);
-        struct elf_symbol resolver = function_named(image, "strcmp");
+        struct elf_symbol resolver = function_named(image, names[i]);
         assert_true(resolver.is_ifunc);
         size_t count, found = 0;
         const struct elf_slot *slots = elf_slots(image, &count);
@@ -191,8 +192,10 @@ TEST(frame_rules_are_simplified)
     elf_image_free(image);
 
     image = open_image(INPUTS "walker-static");
-    assert_true(elf_frame_rule(image, function_named(image, "__restore_rt").address, &rule));
-    assert_true(rule.is_signal && rule.needs_expression);
+    if (elf_image_info(image)->machine == EM_X86_64) { /* arm64 has its trampoline in the vDSO */
+        assert_true(elf_frame_rule(image, function_named(image, "__restore_rt").address, &rule));
+        assert_true(rule.is_signal && rule.needs_expression);
+    }
     elf_image_free(image);
 }
 
