@@ -94,16 +94,24 @@ static int mend(struct engine *engine, struct task *task, const struct stop *sto
     return signal;
 }
 
+/* A detach wakes a thread as a signal does, so it would disturb a call that is only starting. */
+static bool is_in_disturbed_call(pid_t tid)
+{
+    struct syscall_stop stop;
+    return ptrace_get_syscall(tid, &stop) &&
+           (stop.is_exit ? stop.call.result == -EINTR
+                         : stop.abi && restart_is_needed_by(stop.abi, stop.call.number));
+}
+
 /* Returns false if the thread must stop once more. */
 static bool release_stopped(struct engine *engine, struct task *task, const struct stop *stop)
 {
-    /* A stop of ours may come between a breakpoint and its signal. And from the exit of a system
-     * call that we have disturbed, a thread must go on to where it can be restarted. */
+    /* A stop of ours may come between a breakpoint and its signal. And from a system call that we
+     * disturb, a thread must go on to where it can be restarted. */
     bool trap_pending = (stop->kind == STOP_INTERRUPT || stop->kind == STOP_GROUP) &&
                         ptrace_trap_is_pending(task->tid);
-    struct syscall_stop call;
-    bool disturbed = stop->kind == STOP_SYSCALL && ptrace_get_syscall(task->tid, &call) &&
-                     call.is_exit && call.call.result == -EINTR && ptrace_interrupt(task->tid);
+    bool disturbed = stop->kind == STOP_SYSCALL && is_in_disturbed_call(task->tid) &&
+                     ptrace_interrupt(task->tid);
     if (trap_pending || disturbed) {
         ptrace_resume(task->tid, 0, false);
         return false;

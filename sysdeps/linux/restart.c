@@ -54,6 +54,11 @@ static const struct fragile_call *find_fragile(const struct abi *abi, long numbe
     return NULL;
 }
 
+bool restart_is_needed_by(const struct abi *abi, long number)
+{
+    return number >= 0 && find_fragile(abi, number);
+}
+
 static uint64_t timeout_ns(const struct abi *abi, const struct fragile_call *fragile,
                            const struct syscall_registers *call, struct memory_reader *memory)
 {

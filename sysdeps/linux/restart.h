@@ -15,6 +15,8 @@ struct restart {
     address_t handled_stack; /* the stack pointer that the latest handler returns to */
 };
 
+bool restart_is_needed_by(const struct abi *abi, long number);
+
 /* For a thread that has stopped on its way back to the program. If its call has failed like that,
  * makes it start again unless a handler runs. The kernel keeps no trace of how long the call has
  * waited, so its timeout begins anew; once that much time has passed since the first interruption,

@@ -25,9 +25,9 @@ QUICK = {
 LEFT_OUT = {
     "x86 only": r"gcc32|g\+\+32|32[-_]bit|word_sizes|ibt|retpoline|large-model|packed-reloc",
     "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|php|pprof|browser",
-    "needs servers or a compiler there": r"test_(slow_query|recipes|install)\.py",
+    "needs servers or a compiler there": r"test_(slow_query|recipes|install)\.py|_example$",
     "a PLT has no unwind table, traced or not": r"signals_in_the_agent.*\[plt",
-    "too slow under emulation": r"a_thousand_busy|every_function_of_a_real_program",
+    "too slow under emulation": r"a_thousand_busy|every_function_of_a_real|stays_flat.trap",
 }
 
 

@@ -291,6 +291,15 @@ def test_system_calls_are_not_interrupted(ltrace, options, compiler):
     check_waits(process)
 
 
+def test_detach_at_the_entry_of_a_system_call(ltrace):
+    """With waits this short, some thread is always there."""
+    process = ltrace.spawn(build.program("blocked.c"), 1, 4)
+    process.wait_for_output("waits")
+    for _ in range(3):
+        ltrace.run("-LS", "--max-calls=300", "-p", process.pid, log=True)
+    check_waits(process)
+
+
 def test_ignored_signals_do_not_interrupt_system_calls(ltrace):
     """The kernel drops them for a program that is not traced, but wakes one that is."""
     run = ltrace.start("-L", build.program("blocked.c"), 400)

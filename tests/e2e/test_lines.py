@@ -64,7 +64,7 @@ def test_times_are_true(ltrace):
     drift = trace.one("drift")
     assert start <= float(drift.time) <= float(drift.time) + drift.duration <= time.time()
     assert drift.duration >= 0.1
-    last = ltrace.run("-r", boat.program(), "drift").lines[-1]
+    last = ltrace.run("-r", "-e", "drift", boat.program(), "drift").lines[-1]
     assert float(last.split()[0]) >= 0.1
 
 

@@ -1,6 +1,7 @@
 """--list, and the suggestions for a name that matches nothing."""
 
 import json
+import os
 import re
 import shutil
 
@@ -9,6 +10,7 @@ import pytest
 from support import boat, build
 from support.process import status_field
 
+LONG_DOUBLE = "ldouble" if os.uname().machine == "x86_64" else "float128"
 TELLTALE = """
 #include <stdio.h>
 static long chosen(long x) { return x; }
@@ -42,6 +44,7 @@ def test_table(plain_ltrace):
 def test_it_is_what_a_trace_shows(ltrace, options):
     traced = ltrace.run(*options.split(), boat.program(), "drift").trace.names()
     names = set(listed(ltrace, *options.split(), boat.program()))
+    names -= {"abort", "__gmon_start__"}  # arm64's start-up code has these in its PLT, uncalled
     assert traced and (traced < names if "*-" in options else traced == names)
 
 
@@ -61,7 +64,7 @@ def test_sources(plain_ltrace):
         "errno(long) hoist(ushort, int8, uint128, char, bool, +bytes[retval], addr)",
         "errcode[<0](int) hoist(string[arg3], sockaddr[arg3], int, format)",
         "fails[0](addr) hoist(flags(A=0x1, B=0x2/0x6), when(arg1 & 0x1, oct(uint)))",
-        "ldouble hoist(enum[short](A=-1, B=7), complex(float), hide(int), hex(long*))",
+        f"{LONG_DOUBLE} hoist(enum[short](A=-1, B=7), complex(float), hide(int), hex(long*))",
         "time hoist(struct(int, array(double, elt1)*)*, array(string, zero(3))*, signal)",
         "string(array(int, zero))* hoist(timespec*, sigset*, bitvec(ulong))",
     ],

@@ -1,5 +1,5 @@
-/* blocked MILLISECONDS: one thread waits in each kind of system call, until the time is over or
- * the input ends. None may fail with EINTR or wake early, for the program has no handlers. */
+/* blocked MILLISECONDS [THREADS]: threads wait in each kind of system call, until the time is over
+ * or the input ends. None may fail with EINTR or wake early, for the program has no handlers. */
 #include "marks.h"
 
 #include <poll.h>
@@ -105,13 +105,13 @@ static void *wait_repeatedly(void *kind)
 int main(int argc, char **argv)
 {
     char byte;
-    CHECK(argc == 2 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
+    CHECK(argc >= 2 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
     milliseconds = atoi(argv[1]);
     span = (struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L};
     sigaddset(&awaited, SIGUSR2);
     sigprocmask(SIG_BLOCK, &awaited, NULL);
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
-        start_thread(wait_repeatedly, (long)kind);
+    for (size_t i = 0; i < COUNT_OF(kinds) * (argc > 2 ? (size_t)atoi(argv[2]) : 1); i++)
+        start_thread(wait_repeatedly, (long)(i % COUNT_OF(kinds)));
     SAY("%d waits in %zu calls\n", getpid(), COUNT_OF(kinds));
     CHECK(read(STDIN_FILENO, &byte, 1) == 0);
     SAY("done\n");
