@@ -99,6 +99,12 @@ static bool handler_is_next(pid_t tid)
            (status.caught >> (stop.signal - 1) & 1);
 }
 
+static uint64_t hash_when_failed(const struct abi *abi, struct registers registers)
+{
+    abi->syscall_set_result(&registers, -EINTR);
+    return registers_hash(&registers);
+}
+
 /* A kernel that restarts early leaves it to us to tell whether a handler interrupts the call, or
  * has done so: back from one, the thread looks as if its call had only just failed. */
 static bool meets_handler(struct restart *restart, const struct abi *abi, pid_t tid,
@@ -107,9 +113,9 @@ static bool meets_handler(struct restart *restart, const struct abi *abi, pid_t 
     if (handler_is_next(tid)) {
         undo_step_back(restart, abi, tid, registers);
         restart->since_ns = 0;
-        restart->handled_stack = registers_stack(registers);
+        restart->handled = hash_when_failed(abi, *registers);
     }
-    return restart->handled_stack == registers_stack(registers);
+    return restart->handled == hash_when_failed(abi, *registers);
 }
 
 void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t tid,

@@ -12,7 +12,7 @@ struct restart {
 
     /* Where the ABI `restarts_early`, we step back ourselves. */
     address_t stepped_back_to;
-    address_t handled_stack; /* the stack pointer that the latest handler returns to */
+    uint64_t handled; /* a hash of the registers that the latest handler returns to */
 };
 
 bool restart_is_needed_by(const struct abi *abi, long number);

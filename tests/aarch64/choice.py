@@ -10,8 +10,6 @@ from support import BUILD
 
 TESTS = Path(__file__).parents[1]
 
-OWN_FILES = "aarch64/units.py", "aarch64/particulars.py"
-
 # For each file, a pattern of the tests that --quick runs.
 QUICK = {
     "aarch64/units.py": "test_analysis|test_displace|test_calls",
@@ -19,6 +17,14 @@ QUICK = {
     "e2e/test_attach.py": "detach_inside_a_call.*entries",
     "e2e/test_control_flow.py": r"scene\[.*longjmp-imports|cancellation.*shared-entries",
     "e2e/test_saved.py": "test_format_1",
+}
+
+# The engines are what page sizes and a second processor could upset.
+ENGINES = "attach", "fast", "loading"
+PARTS = {
+    "all": ["aarch64/units.py", "aarch64/particulars.py", "e2e"],
+    "engines": ["aarch64/particulars.py", *(f"e2e/test_{name}.py" for name in ENGINES)],
+    "quick": list(QUICK),
 }
 
 # Patterns of test ids.
@@ -38,20 +44,19 @@ def unit_tests():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="only a few tests of each kind")
+    parser.addoption("--part", choices=PARTS, help="what to run if no file is named")
 
 
 def pytest_configure(config):
     if not config.option.file_or_dir:
-        names = QUICK if config.option.quick else [*OWN_FILES, "e2e"]
-        config.args = [str(TESTS / name) for name in names]
+        config.args = [str(TESTS / name) for name in PARTS[config.option.part]]
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     left_out = re.compile("|".join(LEFT_OUT.values()))
     quick = "|".join(f"{name}::.*({tests})" for name, tests in QUICK.items())
-    wanted = re.compile(quick if config.option.quick else "")
+    wanted = re.compile(quick if config.option.part == "quick" else "")
     kept = [it for it in items if wanted.search(it.nodeid) and not left_out.search(it.nodeid)]
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept

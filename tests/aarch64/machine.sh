@@ -27,25 +27,26 @@ serve_builds() {
     done
 }
 
-# Two processors on two host threads would wait for each other at every TLB flush, which crawls on a
-# busy host. Without random addresses, QEMU can use its translations again in the next process.
+# Two processors need a host core each, since they wait for each other at every TLB flush; on one
+# host thread they would take turns of 100 ms. Without random addresses, QEMU can use its
+# translations again in the next process.
 #
-# boot CPU KERNEL_FLAVOUR RUN_FOLDER SECONDS: runs the bash script RUN_FOLDER/job. Meanwhile,
+# boot CPU CORES KERNEL_FLAVOUR RUN_FOLDER SECONDS: runs the bash script RUN_FOLDER/job. Meanwhile,
 # RUN_FOLDER/pid names the process that ends the machine.
 boot() {
-    local kernel=$system/kernel-$2 share=local,security_model=none,multidevs=remap
-    make_initramfs "$kernel" "$3"
-    mkdir "$3/requests"
-    timeout --foreground "$4" qemu-system-aarch64 -M virt -cpu "$1" -smp 2 -m 1G -nic none \
-        -accel tcg,thread=single -nodefaults -display none -serial stdio -no-reboot \
-        -kernel "$kernel/image" -initrd "$3/initramfs.cpio" \
+    local kernel=$system/kernel-$3 run=$4 share=local,security_model=none,multidevs=remap
+    make_initramfs "$kernel" "$run"
+    mkdir "$run/requests"
+    timeout --foreground "$5" qemu-system-aarch64 -M virt -cpu "$1" -smp "$2" -m 1G -nic none \
+        -accel tcg,thread=multi -nodefaults -display none -serial stdio -no-reboot \
+        -kernel "$kernel/image" -initrd "$run/initramfs.cpio" \
         -append 'console=ttyAMA0 quiet loglevel=2 panic=-1 mitigations=off cryptomgr.notests norandmaps' \
         -fsdev "$share,id=system,readonly=on,path=${system//,/,,}/root" \
         -device virtio-9p-device,fsdev=system,mount_tag=system \
         -fsdev "$share,id=checkout,path=${root//,/,,}" \
         -device virtio-9p-device,fsdev=checkout,mount_tag=checkout </dev/null &
-    echo $! >"$3/pid"
-    serve_builds "$3/requests" $!
-    wait $! || echo "The emulator failed, or had not finished after $4 seconds" >&2
-    rm "$3/pid"
+    echo $! >"$run/pid"
+    serve_builds "$run/requests" $!
+    wait $! || echo "The emulator failed, or had not finished after $5 seconds" >&2
+    rm "$run/pid"
 }

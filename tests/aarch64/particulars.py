@@ -8,8 +8,10 @@ import pytest
 
 from conftest import engine, ltrace  # noqa: F401
 from support import build, ledger
+from support.fast import DEBUG, on_trampolines
 from support.ledger import ENTRIES, IMPORTS, SELECTIONS
 from support.process import read_text, status_field
+from test_hooks import hook
 
 # ruff: noqa: F811
 SOURCE = Path(__file__).with_name("programs") / "particulars.c"
@@ -44,6 +46,18 @@ def test_exclusive_sequences(ltrace):
     results = [call.result for call in run.trace.named("add_one")]
     assert sorted(map(int, results)) == list(range(1, 201))
     assert "calls of inside" in run.stderr and run.stdout == "done\n"
+
+
+@pytest.mark.parametrize("option", ["-T", "-c", "-w2", "-Fleaf.conf", "--hook"])
+def test_every_register_is_kept(ltrace, option):
+    ltrace.write("leaf.conf", "long double odd_leaf(double, string, double);")
+    if option == "--hook":
+        body = """__asm__ volatile("movi v3.16b, 0; movi v29.16b, 0; mov x12, 0; mov x18, 0"
+                                   ::: "v3", "v29", "x12", "x18");"""
+        option = hook(body, body)
+    run = ltrace.run(DEBUG, option, "-Lx", "odd_leaf", guarded(SOURCE), "registers", log=True)
+    assert "odd_leaf" in run.text and run.stdout == "done\n"
+    assert not ltrace.engine or on_trampolines(run)
 
 
 def test_no_free_memory_within_the_reach_of_a_branch(ltrace):

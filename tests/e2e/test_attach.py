@@ -293,7 +293,7 @@ def test_system_calls_are_not_interrupted(ltrace, options, compiler):
 
 def test_detach_at_the_entry_of_a_system_call(ltrace):
     """With waits this short, some thread is always there."""
-    process = ltrace.spawn(build.program("blocked.c"), 1, 4)
+    process = ltrace.spawn("nice", "-n19", build.program("blocked.c"), 1, 4)
     process.wait_for_output("waits")
     for _ in range(3):
         ltrace.run("-LS", "--max-calls=300", "-p", process.pid, log=True)

@@ -36,8 +36,9 @@ def test_column_follows_the_width(ltrace):
     ],
 )
 def test_colour(ltrace, options, env, coloured):
-    terminal = Terminal(ltrace.start, *options, *boat.PROTOTYPES, boat.program(), env=env)
-    assert terminal.finish() == ltrace.run(*boat.PROTOTYPES, boat.program()).text
+    arguments = *boat.PROTOTYPES, "-e", "@MAIN-__*", boat.program()  # arm64 shows its start-up
+    terminal = Terminal(ltrace.start, *options, *arguments, env=env)
+    assert terminal.finish() == ltrace.run(*arguments).text
     assert bool(COLOUR.search(terminal.raw())) == coloured
 
 

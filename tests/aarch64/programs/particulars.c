@@ -107,11 +107,36 @@ static void interrupted(NO_ARGUMENTS)
     CHECK(epoll_wait(poller, &event, 1, -1) == -1 && errno == EINTR);
 }
 
+/* Register xN holds N + 1, and each vector the bytes N + 1, through a call of a function that
+ * changes none. A compiler that sees the function may rely on that. Returns 0 if they do. */
+long count_changed_registers(void);
+#define EACH_WORD ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18\n"
+#define EACH_VECTOR                                                                                \
+    ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,"  \
+    "31\n"
+__asm__(".type odd_leaf, %function; odd_leaf: .cfi_startproc; nop; ret; .cfi_endproc\n"
+        ".size odd_leaf, . - odd_leaf\n"
+        ".globl count_changed_registers; count_changed_registers: .cfi_startproc\n"
+        "str x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -16\n" EACH_WORD
+        "mov x\\n, \\n + 1; .endr\n" EACH_VECTOR "movi v\\n\\().16b, \\n + 1; .endr\n"
+        "bl odd_leaf; mov x16, 0\n" EACH_WORD
+        "cmp x\\n, \\n + 1; cinc x16, x16, ne; .endr\n" EACH_VECTOR
+        "umov w0, v\\n\\().b[0]; umov w1, v\\n\\().b[15]; add w0, w0, w1\n"
+        "cmp w0, 2 * (\\n + 1); cinc x16, x16, ne; .endr\n"
+        "mov x0, x16; ldr x30, [sp], #16; ret; .cfi_endproc");
+
+static void registers(NO_ARGUMENTS)
+{
+    for (int i = 0; i < 4; i++)
+        CHECK(count_changed_registers() == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
         {"constants", constants}, {"probes", probes}, {"exclusives", exclusives},
         {"crowded", crowded},     {"stray", stray},   {"interrupted", interrupted},
+        {"registers", registers},
     };
     (void)argc;
     return play_scene(argv, scenes, COUNT_OF(scenes));

@@ -162,7 +162,8 @@ extern const char __start_generated[], __stop_generated[];
 static void run_generated(char *place, long x)
 {
     size_t size = (size_t)(__stop_generated - __start_generated);
-    memcpy(place, __start_generated, size);
+    for (size_t i = 0; i < size; i++) /* QEMU 7 misses code that memcpy changes with SVE */
+        ((volatile char *)place)[i] = __start_generated[i];
     __builtin___clear_cache(place, place + size);
     CHECK(((long (*)(long (*)(long), long))place)(mark, x) == MARK_RESULT(x) + 1);
 }

@@ -97,6 +97,6 @@ def _make(script: str, sources: list[Path], libraries: Sequence[Path]) -> Path:
             built = subprocess.run(
                 [SHELL, "-ec", script], cwd=folder, capture_output=True, text=True, timeout=300
             )
-            assert built.returncode == 0, f"cannot build:\n{script}\n{built.stderr}"
+            assert built.returncode == 0, f"cannot build:\n{script}\n{built.stderr[:5000]}"
             folder.with_suffix(".done").touch()
     return folder

@@ -1,13 +1,15 @@
 """A program with a library of very many functions."""
 
+import os
 from pathlib import Path
 
 from . import build
 
 # In assembly, because a compiler would need a minute.
-FUNCTION = """
-.globl f{0}; .type f{0}, @function; .p2align 4
-f{0}: push %rbx; mov ${0}, %eax; pop %rbx; ret; .size f{0}, . - f{0}"""
+BODIES = {"x86_64": "push %rbx; mov ${0}, %eax; pop %rbx; ret", "aarch64": "mov w0, {0}; ret"}
+FUNCTION = f"""
+.globl f{{0}}; .type f{{0}}, %function; .p2align 4
+f{{0}}: {BODIES[os.uname().machine]}; .size f{{0}}, . - f{{0}}"""
 
 
 def many_symbols(count: int) -> tuple[Path, str]:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -117,7 +118,7 @@ class Tracer:
 
     @staticmethod
     def await_attach(run: Process, pid: int, shows=lambda: False) -> None:
-        quiet = 0
+        quiet, enough = 0, time.monotonic() + PATIENCE / 3  # a slow machine is never idle
 
         def settled() -> bool:
             nonlocal quiet
@@ -125,6 +126,6 @@ class Tracer:
             idle = tracer and all(status_field(tid, "State") == "S" for tid in threads(tracer))
             stopped = any(status_field(tid, "State") == "t" for tid in threads(pid))
             quiet = quiet + 1 if tracer and (idle or quiet > 2) and not stopped else 0
-            return quiet > 3 or bool(tracer and shows())
+            return quiet > 3 or bool(tracer and (shows() or time.monotonic() > enough))
 
         run.wait_for(settled, "the tracer to attach")

@@ -89,7 +89,7 @@ TEST(the_default_version_wins)
 TEST(static_executables_have_indirect_slots)
 {
     const char *files[] = {INPUTS "walker-static", INPUTS "walker-32-static"};
-    const char *names[] = {"strlen", "strcmp"};
+    const char *names[] = {"memset", "strcmp"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct elf_image *image = open_image(files[i]);
         struct elf_symbol resolver = function_named(image, names[i]);
