@@ -75,6 +75,10 @@ struct capture_node {
     uint32_t limit;               /* the most elements to copy */
     uint32_t extent;              /* of an array in place; 0 if that is not constant */
     struct capture_source length; /* read by `integer` */
+
+    /* What the length is multiplied by, if `times_integer` has a size. */
+    struct capture_source times;
+    struct capture_integer times_integer;
 };
 
 enum step_kind {

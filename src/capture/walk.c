@@ -85,8 +85,14 @@ static bool read_length(struct machine *machine, const struct capture_node *node
                  : !machine_integer_from(machine, &node->length, node->integer, count))
         return false;
 
-    if (is_signed && (int64_t)*count < 0)
+    uint64_t times = 1;
+    if (node->times_integer.size &&
+        !machine_integer_from(machine, &node->times, node->times_integer, &times))
+        return false;
+    if ((is_signed && (int64_t)*count < 0) || (node->times_integer.is_signed && (int64_t)times < 0))
         *count = node->until_zero ? UINT64_MAX : 0;
+    else if (__builtin_mul_overflow(*count, times, count))
+        *count = UINT64_MAX;
 
     /* Registers hold only the bytes that the type's size counts. */
     return !spot.is_local || (*count <= node->extent && *count * node->size <= node->extent);

@@ -67,6 +67,10 @@ static void set_length(struct graph *graph, struct capture_node *node, const str
         node->length = sources_result(graph->sources);
         node->integer = graph_integer(prototype->result, true);
     }
+    if (length->times && length->times <= prototype->parameter_count) {
+        node->times = sources_parameter(graph->sources, length->times - 1, graph->phase);
+        node->times_integer = graph_integer(prototype->parameters[length->times - 1].type, true);
+    }
 }
 
 static uint32_t add_array(struct graph *graph, const struct type *type, bool as_bits)

@@ -185,6 +185,9 @@ static const char *visit(struct walk *walk, const struct type *type,
     if (type->kind != TYPE_ARRAY)
         return NULL;
     const char *fault = length_fault(walk->prototype, &type->length, enclosing);
+    struct length factor = {.source = LENGTH_PARAMETER, .value = type->length.times - 1};
+    if (!fault && type->length.times)
+        fault = length_fault(walk->prototype, &factor, enclosing);
     return fault ? fault : visit(walk, type->target, enclosing, depth + 1, pointers);
 }
 

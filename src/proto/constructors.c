@@ -75,6 +75,13 @@ static bool parse_bound(struct parser *parser, struct length *length)
     }
     length->value = number ? number - 1 : 0;
     parser->last_reference = parser_take(parser);
+    if (length->source == LENGTH_FIELD || !parser_accept(parser, '*'))
+        return true;
+    if (!token_is_numbered(&parser->lexer.token, "arg", &length->times) || !length->times) {
+        parser_expected(parser, "argN, from 1, to multiply the length by");
+        return false;
+    }
+    parser_take(parser);
     return true;
 }
 

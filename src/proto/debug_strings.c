@@ -35,7 +35,7 @@ const struct type *debug_string_class(const struct type_maker *maker, Dwarf_Die 
          class ++) {
         if (!is_instance(die, class, word_size))
             continue;
-        struct length length = {LENGTH_FIELD, false, class->length_word};
+        struct length length = {LENGTH_FIELD, false, class->length_word, 0};
         struct field fields[2] = {0};
         fields[class->length_word].type = type_integer(maker, word_size, false, LENS_HIDE);
         fields[!class->length_word].type =

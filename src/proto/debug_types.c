@@ -119,7 +119,7 @@ static const struct type *convert_array(struct converter converter, Dwarf_Die *d
     struct type *array = NULL;
     for (; element && dimensions; element = array) {
         bool is_text = element->lens == LENS_CHAR && !is_vector;
-        struct length length = {LENGTH_CONSTANT, is_text, counts[--dimensions]};
+        struct length length = {LENGTH_CONSTANT, is_text, counts[--dimensions], 0};
         if (!type_array_fits(element, length))
             return NULL;
         array = type_array(converter.maker, element, length, is_text ? LENS_STRING : LENS_PLAIN);
@@ -232,7 +232,7 @@ static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
 
 static struct type *as_bytes(const struct type_maker *maker, uint64_t size, uint32_t alignment)
 {
-    struct length length = {LENGTH_CONSTANT, false, size};
+    struct length length = {LENGTH_CONSTANT, false, size, 0};
     struct field field = {
         .type = type_array(maker, type_integer(maker, 1, false, LENS_HEX), length, LENS_PLAIN)};
     struct type *type = type_struct(maker, &field, 1, false);

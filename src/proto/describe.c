@@ -59,6 +59,10 @@ static void add_bound(struct buffer *out, const struct length *length)
         buffer_add_text(out, length->source == LENGTH_FIELD ? "elt" : "arg");
         buffer_add_unsigned(out, length->value + 1);
     }
+    if (length->times) {
+        buffer_add_text(out, "*arg");
+        buffer_add_unsigned(out, length->times);
+    }
 }
 
 static void add_array(struct writer *writer, const struct type *type)

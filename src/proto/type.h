@@ -64,6 +64,10 @@ struct length {
     enum length_source source;
     bool until_zero; /* an all-zero element ends the array earlier */
     uint64_t value;  /* the constant, or an index that counts from 0 */
+
+    /* Counts from 1: a parameter that multiplies a parameter or the result. Only a capture needs
+     * it, so it is not saved. */
+    uint64_t times;
 };
 
 struct constant {

@@ -90,9 +90,9 @@ const struct type *word_classic_type(const struct type_maker *maker, const struc
     if (token_is(word, "double"))
         return type_real(maker, REAL_BINARY64);
     if (token_is_numbered(word, "string", &number))
-        return word_bounded_string(maker, number
-                                              ? (struct length){LENGTH_PARAMETER, true, number - 1}
-                                              : (struct length){LENGTH_RESULT, true, 0});
+        return word_bounded_string(maker,
+                                   number ? (struct length){LENGTH_PARAMETER, true, number - 1, 0}
+                                          : (struct length){LENGTH_RESULT, true, 0, 0});
     return find_integer(maker, word, classic_integers, COUNT_OF(classic_integers));
 }
 
@@ -107,12 +107,12 @@ static const struct type *added_aggregate(const struct type_maker *maker, const 
         return type_pair(maker, type_integer(maker, word_size, SIGNED, LENS_PLAIN), LENS_TIMEVAL);
     if (token_is(word, "sockaddr") || token_is(word, "CONST_SOCKADDR_ARG"))
         return word_socket_address(maker,
-                                   (struct length){LENGTH_CONSTANT, false, SOCKET_ADDRESS_SIZE});
+                                   (struct length){LENGTH_CONSTANT, false, SOCKET_ADDRESS_SIZE, 0});
     if (!token_is(word, "sigset"))
         return NULL;
     struct type *set =
         type_array(maker, type_integer(maker, 1, UNSIGNED, LENS_PLAIN),
-                   (struct length){LENGTH_CONSTANT, false, SIGNAL_SET_SIZE}, LENS_SIGSET);
+                   (struct length){LENGTH_CONSTANT, false, SIGNAL_SET_SIZE, 0}, LENS_SIGSET);
     set->alignment = word_size;
     return set;
 }

@@ -169,6 +169,17 @@ CASES = {
         'int f(int x, char *to, int *n) { strcpy(to, "pelican"); *n = 9; return 4; }',
         '1, (char[8]){"old"}, &(int){0}', '(1, "peli", 9) = 4',
     ),
+    "product-as-length": takes(
+        "bytes[arg2*arg3], int, long", "char *, int, long", '"albatross", 2, 3', '"albatr", 2, 3'
+    ),
+    "negative-factor": takes(
+        "bytes[arg2*arg3], int, int", "char *, int, int", '"albatross", 2, -3', '"", 2, -3'
+    ),
+    "result-times-argument": Case(
+        "int f(+bytes[retval*arg2], int)",
+        'int f(char *to, int n) { strcpy(to, "pelican"); return 2; }',
+        '(char[8]){"old"}, 3', '("pelica", 3) = 2',
+    ),
     "result-as-length-too-early": Case(
         "int f(string[retval])", "int f(char *) { return 1; }", '"x"', "(?) = 1"
     ),

@@ -156,6 +156,8 @@ TEST(errors_name_line_column_and_cause)
         {"f(int);", "1:1: error: unknown type 'f'"},
         {"int (int);", "error: expected a result type and then"},
         {"int f(string[arg3], int);", "1:14: error: a length names an argument that does not"},
+        {"int f(bytes[arg2*arg3], int);", "a length names an argument that does not"},
+        {"int f(bytes[arg2*4], int);", "1:18: error: expected argN, from 1, to multiply"},
         {"int f(string[elt1]);", "a length names a field that does not exist"},
         {"void f(+string0);", "the result is no integer"},
         {"int f(struct(void));", "1:14: error: a field cannot be void"},
