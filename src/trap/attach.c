@@ -139,9 +139,7 @@ static struct error *start_command(struct engine *engine, struct launch *launch)
 /* Threads that were stopped run on before the slow part, the reading of symbols. */
 static void populate(struct engine *engine)
 {
-    struct stop stop;
-    while (stop_queue_pop(&engine->stops, &stop))
-        engine_dispatch(engine, &stop);
+    engine_dispatch_queued(engine);
     engine_resume_ready(engine);
     MAP_EACH (entry, &engine->tasks) {
         const struct task *task = entry->value;

@@ -233,14 +233,20 @@ static void tick(struct engine *engine)
     graveyard_expire(&engine->graveyard);
 }
 
+void engine_dispatch_queued(struct engine *engine)
+{
+    struct stop stop;
+    for (size_t left = stop_queue_size(&engine->stops);
+         left && !engine->consumer->satisfied && stop_queue_pop(&engine->stops, &stop); left--)
+        engine_dispatch(engine, &stop);
+}
+
 /* A process that was killed in a fork leaves a child that we have not heard of yet. */
 static bool finds_orphans(struct engine *engine)
 {
     for (int look = 0; look < 2 && !collect(engine) && !engine->stops.childless; look++)
         stops_sleep(tick_ns);
-    struct stop stop;
-    while (stop_queue_pop(&engine->stops, &stop))
-        engine_dispatch(engine, &stop);
+    engine_dispatch_queued(engine);
     tasks_release_orphans(engine, true);
     return engine->tasks.count > 0;
 }
@@ -260,9 +266,7 @@ struct error *trap_run(struct engine *engine)
         }
         engine_resume_ready(engine);
         await_stops(engine, &pace, now);
-        struct stop stop;
-        while (!engine->consumer->satisfied && stop_queue_pop(&engine->stops, &stop))
-            engine_dispatch(engine, &stop);
+        engine_dispatch_queued(engine);
     }
     return engine->failure;
 }

@@ -152,6 +152,10 @@ void engine_debug(struct engine *engine, enum debug_topic topic, const char *for
 /* Handles a stop, and resumes its thread. */
 void engine_dispatch(struct engine *engine, const struct stop *stop);
 
+/* Only the stops that are in the queue now. Handling one may collect others, so a program that is
+ * quicker than we are would keep it from ever being empty. */
+void engine_dispatch_queued(struct engine *engine);
+
 /* Ends the handling of a stop. */
 void engine_resume(struct engine *engine, struct task *task, int signal);
 

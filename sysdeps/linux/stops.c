@@ -37,8 +37,12 @@ struct stop stop_classify(pid_t tid, int status)
 
 void stop_queue_push(struct stop_queue *queue, const struct stop *stop)
 {
-    if (stop_queue_is_empty(queue))
-        queue->next = queue->stops.count = 0;
+    size_t size = stop_queue_size(queue);
+    if (queue->next > size) {
+        memmove(queue->stops.items, queue->stops.items + queue->next, size * sizeof *stop);
+        queue->next = 0;
+        queue->stops.count = size;
+    }
     VECTOR_PUSH(&queue->stops, *stop);
 }
 

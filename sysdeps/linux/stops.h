@@ -39,9 +39,14 @@ bool stop_queue_has(const struct stop_queue *queue, pid_t tid);
 bool stop_queue_pop(struct stop_queue *queue, struct stop *stop);
 void stop_queue_push(struct stop_queue *queue, const struct stop *stop);
 
+static inline size_t stop_queue_size(const struct stop_queue *queue)
+{
+    return queue->stops.count - queue->next;
+}
+
 static inline bool stop_queue_is_empty(const struct stop_queue *queue)
 {
-    return queue->next == queue->stops.count;
+    return !stop_queue_size(queue);
 }
 
 /* Blocks for the next stop of one thread, and leaves those of others in the queue. */
