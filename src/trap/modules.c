@@ -165,10 +165,10 @@ static void forget_module(struct engine *engine, struct trap_space *space, struc
     module_release(module, engine->store);
 }
 
-static void hook_loader(struct trap_space *space, address_t address)
+static void hook_loader(struct engine *engine, struct trap_space *space, address_t address)
 {
     breakpoint_want(&space->breakpoints, address)->roles |= ROLE_LOADER;
-    breakpoints_plant(&space->breakpoints);
+    plant(engine, space);
 }
 
 /* Returns how many modules are new. */
@@ -178,7 +178,7 @@ static size_t follow_loader(struct engine *engine, struct trap_space *space)
     address_t hook = space->base.loader_hook;
     size_t added = loader_update(&space->base, &removed, engine->reporter);
     if (space->base.loader_hook != hook)
-        hook_loader(space, space->base.loader_hook);
+        hook_loader(engine, space, space->base.loader_hook);
     VECTOR_EACH (module, &removed)
         forget_module(engine, space, *module);
     VECTOR_FREE(&removed);
@@ -217,9 +217,9 @@ void modules_populate(struct engine *engine, struct trap_space *space)
     /* With the hook in place, no thread can unload a module while we read it. A loader without
      * the usual symbol has told where its hook is by the time that the program starts. */
     if (space->base.loader_hook)
-        hook_loader(space, space->base.loader_hook);
+        hook_loader(engine, space, space->base.loader_hook);
     else if (program->info->interpreter)
-        hook_loader(space, program->info->entry + program->bias);
+        hook_loader(engine, space, program->info->entry + program->bias);
     memory_cache_clear(engine->cache);
     follow_loader(engine, space);
     search_modules(engine, space, 0, space->attached);

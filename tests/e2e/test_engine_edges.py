@@ -173,14 +173,17 @@ def test_attach_to_processes_that_share_memory(ltrace, named, shown):
     assert run.wait() == 0 and [call.arguments for call in run.trace.calls] == shown
 
 
-def test_code_that_cannot_be_written_gets_one_message(ltrace):
-    process = ltrace.spawn(edges(), "seal")
+@pytest.mark.parametrize("function", ["mark", "_dl_debug_state"])
+def test_code_that_cannot_be_written_gets_one_message(ltrace, function):
+    process = ltrace.spawn(edges(), "seal", function)
     process.wait_for_output("ready")
     run = ltrace.attach(process.pid, "-Lx", "mark", log=False)
     play_on(process)
     run.wait()
-    (message,) = run.trace.messages
+    message, *others = run.trace.messages
     assert "cannot be written" in message
+    needs_the_loader = bool(ltrace.engine) and function != "mark"
+    assert ["--fast: all functions" in text for text in others] == [True] * needs_the_loader
 
 
 @pytest.mark.parametrize("options", [("-S",), ()], ids=["syscalls", "calls"])

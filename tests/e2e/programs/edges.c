@@ -198,11 +198,11 @@ static void sharing(NO_ARGUMENTS)
 }
 
 /* Not even a tracer can write to a shared mapping of a file that is open for reading. */
-static void sealing(NO_ARGUMENTS)
+static void sealing(char **arguments)
 {
     Dl_info library;
     size_t size = (size_t)getpagesize();
-    char *page = dlsym(RTLD_NEXT, "mark");
+    char *page = dlsym(RTLD_NEXT, arguments[0]);
     CHECK(dladdr(page, &library));
     page -= (size_t)page % size;
     CHECK(mmap(page, size, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED,
