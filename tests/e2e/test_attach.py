@@ -30,6 +30,7 @@ def attach_to_busy(ltrace, *options):
 def test_signal_to_ltrace(ltrace, name):
     tracee, code, run = attach_to_busy(ltrace)
     run.detach(signal.Signals[name])
+    assert run.status == -signal.Signals[name]
     tracee.check_released(code)
     wait_until(lambda: not run.session(), "the tracer to end")
     steady.check_trace(run.trace)
