@@ -29,7 +29,8 @@ PARTS = {
 
 # Patterns of test ids.
 LEFT_OUT = {
-    "x86 only": r"gcc32|g\+\+32|32[-_]bit|word_sizes|ibt|retpoline|large-model|packed-reloc",
+    "32 bits": r"gcc32|g\+\+32|32[-_]bit|word_sizes",
+    "x86 code": r"\bibt\b|retpoline|large-model|packed-reloc",
     "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|php|pprof|browser",
     "needs servers or a compiler there": r"test_(slow_query|recipes|install)\.py|_example$",
     "a PLT has no unwind table, traced or not": r"signals_in_the_agent.*\[plt",
