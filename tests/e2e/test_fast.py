@@ -89,7 +89,7 @@ def test_both_engines_agree_on_a_real_program(ltrace, plain_ltrace, options):
     words = ltrace.write("words", "pear\nfig\nquince\n")
 
     def seen(tracer):
-        run = tracer.run(*options, "-a0", "sort", "--parallel=1", words, log=True)
+        run = tracer.run(*options, "-a0", "sort", "--parallel=1", "-S1M", words, log=True)
         if options:
             return [line.split()[-2:] for line in run.lines]
         return [re.sub(r"0x[0-9a-f]+|\d{6,}", "N", line) for line in run.lines]
