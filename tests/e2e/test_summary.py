@@ -94,7 +94,9 @@ def test_top_sorts_and_quits_by_keys(ltrace, tmux):
     process = asker.start_endless(ltrace)
     line = [ltrace.path, *ltrace.engine, *asker.CALLS, "--top", "-p", process.pid]
     tmux("send-keys", f"{shlex.join(map(str, line))}; echo status $?", "Enter")
-    first = await_screen(r"Sorted by time[^$]* (\d+) ask\n.* look_up\n")
+    first = await_screen(r"Sorted by time(?=[^$]* look_up\n)[^$]* (\d+) ask\n")
+    seconds = [time for time, _ in asker.rows(first.string).values()]
+    assert len(seconds) > 1 and seconds == sorted(seconds, reverse=True)
     wait_until(lambda: int(await_screen(r" (\d+) ask\n")[1]) > int(first[1]), "the table to change")
     tmux("send-keys", "c")
     await_screen(r"Sorted by calls[^$]* look_up\n.* ask\n")
