@@ -10,7 +10,7 @@ import pytest
 
 from support import build, ledger, steady
 from support.ledger import ENTRIES, IMPORTS, PROTOTYPES, SELECTIONS
-from support.process import code_of, is_traced, status_field, threads, tracer_of, wait_until
+from support.process import LIBC, code_of, is_traced, status_field, threads, tracer_of, wait_until
 from support.steady import Steady
 
 each_selection = pytest.mark.parametrize("selection", SELECTIONS.values(), ids=SELECTIONS)
@@ -306,6 +306,6 @@ def test_ignored_signals_do_not_interrupt_system_calls(ltrace):
     run = ltrace.start("-L", build.program("blocked.c"), 400)
     pid = blocked_threads(run)
     for tid in threads(pid):
-        os.kill(tid, signal.SIGWINCH)
+        assert LIBC.tgkill(pid, tid, signal.SIGWINCH) == 0
         time.sleep(0.005)
     check_waits(run)
