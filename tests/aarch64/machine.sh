@@ -27,6 +27,19 @@ serve_builds() {
     done
 }
 
+# prepare_emulator CORES: sets $emulator. With parallel processors, Debian 12's QEMU goes on running
+# code that one of them has overwritten. The newer one needs the same libraries.
+prepare_emulator() {
+    emulator=qemu-system-aarch64
+    (($1 > 1)) || return 0
+    emulator=$system/emulator/usr/bin/$emulator
+    [[ ! -x $emulator ]] || return 0
+    echo "Unpacking a newer QEMU" >&2
+    use_suite bookworm-backports
+    unpack "$system/emulator.new" "qemu-system-arm:$(dpkg --print-architecture)"
+    mv -T "$system/emulator.new" "$system/emulator"
+}
+
 # Two processors need a host core each, since they wait for each other at every TLB flush; on one
 # host thread they would take turns of 100 ms. Without random addresses, QEMU can use its
 # translations again in the next process.
@@ -35,9 +48,10 @@ serve_builds() {
 # RUN_FOLDER/pid names the process that ends the machine.
 boot() {
     local kernel=$system/kernel-$3 run=$4 share=local,security_model=none,multidevs=remap
+    prepare_emulator "$2"
     make_initramfs "$kernel" "$run"
     mkdir "$run/requests"
-    timeout --foreground "$5" qemu-system-aarch64 -M virt -cpu "$1" -smp "$2" -m 1G -nic none \
+    timeout --foreground "$5" "$emulator" -M virt -cpu "$1" -smp "$2" -m 1G -nic none \
         -accel tcg,thread=multi -nodefaults -display none -serial stdio -no-reboot \
         -kernel "$kernel/image" -initrd "$run/initramfs.cpio" \
         -append 'console=ttyAMA0 quiet loglevel=2 panic=-1 mitigations=off cryptomgr.notests norandmaps' \

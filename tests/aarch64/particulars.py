@@ -91,3 +91,9 @@ def test_the_vdso_is_not_taken_for_the_loader_around_it(ltrace):
     calls = run.trace.named("count_and_mark")
     assert calls and all(call.result is not None for call in calls)
     assert "vdso" in "".join(calls[0].frames)
+
+
+def test_the_machine_never_runs_overwritten_code(ltrace):
+    """Without a tracer. Where this fails, so do breakpoints and patches in a busy program."""
+    process = ltrace.spawn(build.program(SOURCE.with_name("changed_code.c")), "4000")
+    assert process.finish() == 0 and process.stdout == "0 stale\n", process
