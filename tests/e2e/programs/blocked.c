@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <time.h>
 
-static int milliseconds, sockets[2];
+static int milliseconds, sockets[2], poller;
 static struct timespec span;
 static sigset_t awaited;
 
@@ -19,13 +19,13 @@ static sigset_t awaited;
 static int in_epoll_wait(void)
 {
     struct epoll_event event;
-    return epoll_wait(epoll_create1(0), &event, 1, milliseconds) == 0;
+    return epoll_wait(poller, &event, 1, milliseconds) == 0;
 }
 
 static int in_epoll_pwait(void)
 {
     struct epoll_event event;
-    return epoll_pwait(epoll_create1(0), &event, 1, milliseconds, &awaited) == 0;
+    return epoll_pwait(poller, &event, 1, milliseconds, &awaited) == 0;
 }
 
 static int in_nanosleep(void)
@@ -106,6 +106,8 @@ int main(int argc, char **argv)
 {
     char byte;
     CHECK(argc >= 2 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);
+    poller = epoll_create1(0);
+    CHECK(poller >= 0);
     milliseconds = atoi(argv[1]);
     span = (struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000L};
     sigaddset(&awaited, SIGUSR2);
