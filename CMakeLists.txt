@@ -32,9 +32,11 @@ if(LTRACE_STATIC)
     include(etc/cmake/static.cmake)
 endif()
 
-foreach(folder IN ITEMS src/base src/record src/capture src/proto src/elf sysdeps/linux src/plan
-                        src/target src/trap src/agent src/fast src/decode src/sink
-                        src/allocs src/cli)
+# Each folder says in its own file which others it uses.
+add_subdirectory(sysdeps/linux)
+file(GLOB lists CONFIGURE_DEPENDS src/*/CMakeLists.txt src/engine/*/CMakeLists.txt)
+foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
     add_subdirectory(${folder})
 endforeach()
 

@@ -105,7 +105,7 @@ static ALWAYS_INLINE struct record *add_captured(struct event *event,
     *record = (struct record){.kind = kind,
                               .probe = probe,
                               .frame = event->frame->registers.stack,
-                              .site = event->stub->origin};
+                              .address = event->stub->origin};
     size_t size = 0;
     if (plan) {
         event->run.payload = record->payload;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { FIRST_BLOCK = 2048, LARGEST_BLOCK = 256 * 1024 };
+enum { FIRST_BLOCK = 2048, MAX_BLOCK = 256 * 1024 };
 
 struct arena_block {
     struct arena_block *older;
@@ -12,7 +12,7 @@ struct arena_block {
 
 void *arena_take_from_new_block(struct arena *arena, size_t size)
 {
-    size_t usual = arena->block ? MIN(2 * arena->block->size, LARGEST_BLOCK) : FIRST_BLOCK;
+    size_t usual = arena->block ? MIN(2 * arena->block->size, MAX_BLOCK) : FIRST_BLOCK;
     size_t room = MAX(size, usual);
     struct arena_block *block = alloc_resize(NULL, 1, sizeof *block + room);
     *block = (struct arena_block){.older = arena->block, .size = room};

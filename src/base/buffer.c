@@ -1,6 +1,6 @@
 #include "base/buffer.h"
 
-enum { MOST_DIGITS = 20 };
+enum { MAX_DIGITS = 20 };
 
 void buffer_grow(struct buffer *buffer, size_t room)
 {
@@ -17,7 +17,7 @@ void buffer_add_repeated(struct buffer *buffer, char c, size_t count)
 void buffer_add_padded(struct buffer *buffer, uint64_t value, size_t width, char padding)
 {
     size_t digits = 1;
-    for (uint64_t bound = 10; digits < MOST_DIGITS && value >= bound; bound *= 10)
+    for (uint64_t bound = 10; digits < MAX_DIGITS && value >= bound; bound *= 10)
         digits++;
     width = MAX(width, digits);
     char *start = buffer_reserve(buffer, width), *at = start + width;

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { MOST_EDITS = 3, LETTERS_PER_EDIT = 3, SHORTEST_PART = 4, LONGEST_NAME = 256 };
+enum { MAX_EDITS = 3, LETTERS_PER_EDIT = 3, SHORTEST_PART = 4, MAX_NAME = 256 };
 
 void nearest_init(struct nearest *nearest, const char *wanted, size_t length)
 {
@@ -11,7 +11,7 @@ void nearest_init(struct nearest *nearest, const char *wanted, size_t length)
         nearest->open_start = true;
     for (; length && wanted[length - 1] == '*'; length--)
         nearest->open_end = true;
-    nearest->length = length <= NEAREST_LONGEST ? length : 0;
+    nearest->length = length <= NEAREST_MAX_LENGTH ? length : 0;
     memcpy(nearest->wanted, wanted, nearest->length);
 }
 
@@ -24,7 +24,7 @@ static bool same(char a, char b)
 static size_t count_edits(const struct nearest *nearest, const char *name)
 {
     const char *wanted = nearest->wanted;
-    size_t rows[3][NEAREST_LONGEST + 1] = {{0}}, last = nearest->length, edits = last;
+    size_t rows[3][NEAREST_MAX_LENGTH + 1] = {{0}}, last = nearest->length, edits = last;
     for (size_t j = 0; j <= last; j++)
         rows[0][j] = j;
     for (size_t i = 1; name[i - 1]; i++) {
@@ -46,16 +46,16 @@ static size_t count_edits(const struct nearest *nearest, const char *name)
  * SIZE_MAX for a name that is neither. */
 static size_t cost_of(const struct nearest *nearest, const char *name)
 {
-    size_t length = strlen(name), allowed = MIN(nearest->length / LETTERS_PER_EDIT, MOST_EDITS);
-    if (!nearest->length || length > LONGEST_NAME || length + allowed < nearest->length)
+    size_t length = strlen(name), allowed = MIN(nearest->length / LETTERS_PER_EDIT, MAX_EDITS);
+    if (!nearest->length || length > MAX_NAME || length + allowed < nearest->length)
         return SIZE_MAX;
     if (nearest->open_start || nearest->open_end || length <= nearest->length + allowed) {
         size_t edits = count_edits(nearest, name);
         if (edits <= allowed)
-            return edits * LONGEST_NAME + length;
+            return edits * MAX_NAME + length;
     }
     bool contains = nearest->length >= SHORTEST_PART && strcasestr(name, nearest->wanted);
-    return contains ? (allowed + 1) * LONGEST_NAME + length : SIZE_MAX;
+    return contains ? (allowed + 1) * MAX_NAME + length : SIZE_MAX;
 }
 
 void nearest_offer(struct nearest *nearest, const char *name, const char *place)
@@ -71,11 +71,11 @@ void nearest_offer(struct nearest *nearest, const char *name, const char *place)
         if (order <= 0)
             break;
     }
-    if (order == 0 || at == NEAREST_MOST) {
+    if (order == 0 || at == NEAREST_MAX_NAMES) {
         free(text);
         return;
     }
-    if (nearest->count == NEAREST_MOST)
+    if (nearest->count == NEAREST_MAX_NAMES)
         free(nearest->best[--nearest->count].text);
     memmove(nearest->best + at + 1, nearest->best + at,
             (nearest->count++ - at) * sizeof *nearest->best);

@@ -3,16 +3,16 @@
 
 #include "base/buffer.h"
 
-enum { NEAREST_MOST = 3, NEAREST_LONGEST = 128 };
+enum { NEAREST_MAX_NAMES = 3, NEAREST_MAX_LENGTH = 128 };
 
 struct nearest {
-    char wanted[NEAREST_LONGEST + 1];
+    char wanted[NEAREST_MAX_LENGTH + 1];
     size_t length;
     bool open_start, open_end;
     struct {
         char *text;
         size_t cost;
-    } best[NEAREST_MOST];
+    } best[NEAREST_MAX_NAMES];
     size_t count;
 };
 

@@ -123,14 +123,14 @@ static __attribute__((noinline)) size_t run_steps(const struct capture_program *
 /* Returns false, having written nothing, unless the string is narrow, and ends within one read. */
 static inline bool put_short_string(struct machine *machine, const struct capture_step *step)
 {
-    enum { LONGEST = 64 };
+    enum { MAX_LENGTH = 64 };
     const struct capture_node *node = capture_nodes(machine->program) + step->operand;
     address_t address = word_of(machine->run, step);
     if (node->size != 1 || !node->until_zero || node->length.kind != SOURCE_ENDLESS ||
         !node->limit || !address)
         return false;
     uint8_t *bytes = machine->at + 2;
-    size_t asked = MIN(MIN(node->limit + 1, LONGEST), bytes_left_in_page(address));
+    size_t asked = MIN(MIN(node->limit + 1, MAX_LENGTH), bytes_left_in_page(address));
     size_t got = machine_read(machine, spot_remote(address), bytes, asked);
     size_t size = find_zero_byte(bytes, 0, got);
     if (size == got)

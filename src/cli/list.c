@@ -1,9 +1,9 @@
 #include "cli/list.h"
 
 #include "cli/destination.h"
+#include "probe/listing.h"
 #include "sink/json_value.h"
 #include "sink/words.h"
-#include "target/listing.h"
 
 #include <errno.h>
 #include <sys/wait.h>

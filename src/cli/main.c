@@ -1,8 +1,8 @@
 #include "cli/list.h"
 #include "cli/load.h"
 #include "cli/options.h"
-#include "cli/trace.h"
 #include "cli/view.h"
+#include "tracer/trace.h"
 
 #include <locale.h>
 #include <sys/prctl.h>

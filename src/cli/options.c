@@ -1,7 +1,8 @@
 /* Reads the command line, checks that its options agree, and works out what they imply. */
 #include "cli/options.h"
 
-#include "allocs/functions.h"
+#include "allocs/format/functions.h"
+#include "cli/modes.h"
 #include "cli/option_table.h"
 
 #include <getopt.h>
@@ -80,66 +81,9 @@ static struct error *read_words(struct options *options, int argc, char **argv)
     return error;
 }
 
-static const char *source_conflict(const struct options *options)
-{
-    const struct trace_config *config = &options->config;
-    bool is_live = config->command || config->pids.count;
-    if (options->list && (!is_live || options->load_path))
-        return "--list needs a command, -p PID or a library file";
-    if (!is_live && !options->load_path)
-        return "nothing to trace: give a command, -p PID or --load FILE; ltrace --help says more";
-    if (options->load_path && (is_live || options->save_path))
-        return "--load shows a saved trace, so it cannot have a command, -p or --save";
-    if (options->load_path && (config->variables.count || config->hook_path))
-        return "--show and --hook work on a live process; give them with --save";
-    if (options->allocs_path && config->drop)
-        return "--allocs needs every call, so it cannot have --drop";
-    if (config->user && !config->command)
-        return "-u needs a command to run as that user";
-    if (options->no_default && !filter_is_empty(config->imports))
-        return "-L and -g drop the calls that -e selects; leave them out, or use -x";
-    return NULL;
-}
-
-static const char *display_conflict(const struct options *options)
-{
-    if (options->relative_time && options->time_count)
-        return "-r and -t both set the time of a line; choose one";
-    if (options->save_path && (options->summary || options->format || options->output_path ||
-                               options->span_start || narrow_judges_calls(&options->narrow)))
-        return "--save keeps every selected call and shows none; give -o, -c, --format, "
-               "--slower-than and the like to --load";
-    if (options->list && (options->save_path || options->top || options->format > FORMAT_JSON))
-        return "--list prints a table, as text or json, so it has no --save, --top or other "
-               "--format";
-    if (options->summary && options->format > FORMAT_JSON)
-        return "a summary is a table, so its --format is text or json";
-    if (options->top && options->format != FORMAT_TEXT)
-        return "--top draws on a terminal, so it has no --format";
-    return NULL;
-}
-
-static const char *allocs_conflict(const struct options *options)
-{
-    const struct trace_config *config = &options->config;
-    if (!filter_is_empty(config->imports) || !filter_is_empty(config->libraries) ||
-        !filter_is_empty(config->entries) || !filter_is_empty(config->usdt) ||
-        config->all_syscalls || config->syscalls.count || options->span_start ||
-        options->narrow.max_calls || narrow_judges_calls(&options->narrow))
-        return "--allocs selects all allocation calls itself; leave out -e, -x, -l, -S, "
-               "--max-calls and the like";
-    if (options->load_path || options->save_path || options->output_path || options->summary ||
-        options->format || options->has_variables)
-        return "--allocs writes only its own file, which ltrace-allocs stats shows; leave out -o, "
-               "-c, --format, --save, --load and the like";
-    return NULL;
-}
-
 static struct error *check(const struct options *options)
 {
-    const char *conflict = source_conflict(options);
-    if (!conflict)
-        conflict = options->allocs_path ? allocs_conflict(options) : display_conflict(options);
+    const char *conflict = modes_conflict(options);
     if (conflict)
         return error_new("%s", conflict);
     const struct key *variable = keys_find(&options->table.keys, KEY_VARIABLE);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "probe/config.h"
 #include "sink/narrow.h"
 #include "sink/tally.h"
-#include "target/config.h"
 
 enum action { ACTION_TRACE, ACTION_HELP, ACTION_DEBUG_HELP, ACTION_VERSION };
 enum colour_choice { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };

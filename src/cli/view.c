@@ -1,6 +1,6 @@
 #include "cli/view.h"
 
-#include "allocs/recording.h"
+#include "allocs/record/recording.h"
 #include "base/clock.h"
 #include "cli/destination.h"
 #include "cli/load.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "cli/trace.h"
+#include "tracer/trace.h"
 
 struct view;
 

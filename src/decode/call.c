@@ -1,7 +1,7 @@
 #include "decode/call.h"
 
 struct variable {
-    const struct probe *probe;
+    const struct decoded_probe *probe;
     size_t size;
     uint8_t payload[];
 };
@@ -77,7 +77,7 @@ struct value_list call_values(const struct call *call, struct arena *arena, stru
     return (struct value_list){all, early.count + late.count};
 }
 
-void variables_add(struct buffer *run, const struct probe *variable, const uint8_t *payload,
+void variables_add(struct buffer *run, const struct decoded_probe *variable, const uint8_t *payload,
                    size_t size)
 {
     buffer_add(run, &(struct variable){variable, size}, sizeof(struct variable));

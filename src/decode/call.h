@@ -38,12 +38,12 @@ struct call_link {
 };
 
 struct call {
-    const struct probe *probe;
+    const struct decoded_probe *probe;
     uint64_t serial; /* grows with each call of a stream; never 0 */
     uint32_t process, thread;
     uint32_t depth; /* how many traced calls it is inside */
     bool inherited; /* a forked child's copy, whose entry the sink has not seen */
-    address_t site;
+    address_t return_address;
     uint64_t start_ns;
     struct call_link parent;
 
@@ -117,7 +117,7 @@ struct named_values {
     size_t count;
 };
 
-void variables_add(struct buffer *run, const struct probe *variable, const uint8_t *payload,
+void variables_add(struct buffer *run, const struct decoded_probe *variable, const uint8_t *payload,
                    size_t size);
 
 /* Adds to `values`, replacing what has the same name. */

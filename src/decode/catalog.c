@@ -47,10 +47,10 @@ static const struct record *keep(struct catalog *catalog, const struct record *r
     return arena_copy(&catalog->arena, record, record->size);
 }
 
-const struct probe *catalog_add_probe(struct catalog *catalog, const struct record *record)
+const struct decoded_probe *catalog_add_probe(struct catalog *catalog, const struct record *record)
 {
     size_t size = record_payload_size(record);
-    struct probe *probe = name_map_get(&catalog->probes, record->payload, size);
+    struct decoded_probe *probe = name_map_get(&catalog->probes, record->payload, size);
     if (probe)
         return probe;
     struct probe_definition definition;
@@ -59,7 +59,7 @@ const struct probe *catalog_add_probe(struct catalog *catalog, const struct reco
         return NULL;
 
     const struct catalog_options *options = &catalog->options;
-    probe = ARENA_NEW(&catalog->arena, struct probe);
+    probe = ARENA_NEW(&catalog->arena, struct decoded_probe);
     probe->definition = definition;
     probe->name = shown_name(catalog, definition.name);
     probe->index = catalog->probe_count++;
@@ -75,10 +75,10 @@ const struct probe *catalog_add_probe(struct catalog *catalog, const struct reco
     return probe;
 }
 
-const struct probe *catalog_invent_probe(struct catalog *catalog, const char *name,
-                                         const struct probe *like)
+const struct decoded_probe *catalog_invent_probe(struct catalog *catalog, const char *name,
+                                                 const struct decoded_probe *like)
 {
-    struct probe *probe = ARENA_NEW(&catalog->arena, struct probe);
+    struct decoded_probe *probe = ARENA_NEW(&catalog->arena, struct decoded_probe);
     probe->name = arena_string(&catalog->arena, name);
     probe->definition = (struct probe_definition){.kind = PROBE_ENTRY,
                                                   .name = probe->name,

@@ -5,7 +5,7 @@
 #include "proto/type.h"
 #include "record/definition.h"
 
-struct probe {
+struct decoded_probe {
     struct probe_definition definition;
     const char *name;                  /* demangled, if that was asked for */
     const struct prototype *prototype; /* NULL if no values are captured */
@@ -34,12 +34,12 @@ struct catalog *catalog_new(const struct catalog_options *options);
 void catalog_free(struct catalog *catalog);
 
 /* These take a defining record, and return NULL if it is damaged or the catalog is full. */
-const struct probe *catalog_add_probe(struct catalog *catalog, const struct record *record);
+const struct decoded_probe *catalog_add_probe(struct catalog *catalog, const struct record *record);
 const struct location *catalog_add_location(struct catalog *catalog, const struct record *record);
 
 /* A function that no record defines, with the arguments of `like`, which may be NULL. */
-const struct probe *catalog_invent_probe(struct catalog *catalog, const char *name,
-                                         const struct probe *like);
+const struct decoded_probe *catalog_invent_probe(struct catalog *catalog, const char *name,
+                                                 const struct decoded_probe *like);
 
 /* The function that has a symbol, or "". */
 static inline const char *location_function(const struct location *location)

@@ -18,19 +18,20 @@ struct decoder {
 
     /* A call of `recent` that waits for the next record, in case that is its return, or for a
      * flush. */
-    const struct probe *held_probe; /* or NULL */
+    const struct decoded_probe *held_probe; /* or NULL */
     struct record *held;
 
     struct map processes;
     struct catalog *catalog;
-    const struct probe *undefined;
-    const struct probe **probes[RECORD_MAX_PROBES / PROBES_PER_PAGE];
+    const struct decoded_probe *undefined;
+    const struct decoded_probe **probes[RECORD_MAX_PROBES / PROBES_PER_PAGE];
 };
 
-static const struct probe *probe_of(const struct decoder *decoder, uint32_t id)
+static const struct decoded_probe *probe_of(const struct decoder *decoder, uint32_t id)
 {
-    const struct probe **page = id < RECORD_MAX_PROBES ? decoder->probes[id / PROBES_PER_PAGE] : 0;
-    const struct probe *probe = page ? page[id % PROBES_PER_PAGE] : NULL;
+    const struct decoded_probe **page =
+        id < RECORD_MAX_PROBES ? decoder->probes[id / PROBES_PER_PAGE] : 0;
+    const struct decoded_probe *probe = page ? page[id % PROBES_PER_PAGE] : NULL;
     return LIKELY(probe) ? probe : decoder->undefined;
 }
 
@@ -38,7 +39,7 @@ static void define_probe(struct decoder *decoder, const struct record *record)
 {
     if (record->probe >= RECORD_MAX_PROBES)
         return;
-    const struct probe ***page = &decoder->probes[record->probe / PROBES_PER_PAGE];
+    const struct decoded_probe ***page = &decoder->probes[record->probe / PROBES_PER_PAGE];
     if (!*page)
         *page = alloc_zeroed(PROBES_PER_PAGE, sizeof **page);
     (*page)[record->probe % PROBES_PER_PAGE] = catalog_add_probe(decoder->catalog, record);
@@ -51,7 +52,7 @@ static void send(struct decoder *decoder, const struct decoded_thread *thread,
     event.thread = thread ? thread->id : 0;
     event.time_ns = record->time_ns;
     event.code = record->code;
-    event.site = record->site;
+    event.pc = record->address;
     decoder->pairing.sink->event(decoder->pairing.sink, &event);
 }
 
@@ -163,9 +164,9 @@ static void define_location(struct decoder *decoder, struct decoded_process *pro
 {
     const struct location *location = catalog_add_location(decoder->catalog, record);
     if (location)
-        map_put(&process->locations, record->site, (void *)location);
+        map_put(&process->locations, record->address, (void *)location);
     else
-        map_remove(&process->locations, record->site);
+        map_remove(&process->locations, record->address);
 }
 
 static void note_backtrace(struct decoded_thread *thread, const struct record *record)
@@ -268,7 +269,7 @@ static void release_held(struct decoder *decoder)
 static inline void consume_call(struct decoder *decoder, struct decoded_thread *thread,
                                 const struct record *record)
 {
-    const struct probe *probe = probe_of(decoder, record->probe);
+    const struct decoded_probe *probe = probe_of(decoder, record->probe);
     if (UNLIKELY(!probe->selected)) {
         thread->stack.count = thread->variables.size = 0;
     } else if (record->size <= MAX_HELD_SIZE && probe->definition.kind <= PROBE_ENTRY &&
@@ -277,7 +278,7 @@ static inline void consume_call(struct decoder *decoder, struct decoded_thread *
         decoder->held->probe = record->probe;
         decoder->held->time_ns = record->time_ns;
         decoder->held->frame = record->frame;
-        decoder->held->site = record->site;
+        decoder->held->address = record->address;
         decoder->held->size = record->size;
         if (record_payload_size(record))
             memcpy(decoder->held->payload, record->payload, record_payload_size(record));

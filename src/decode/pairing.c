@@ -99,8 +99,8 @@ static struct variables take_variables(struct decoded_thread *thread)
 }
 
 static inline void introduce(struct pairing *pairing, const struct decoded_thread *thread,
-                             struct call *call, const struct probe *probe, struct open_call *parent,
-                             const struct record *record)
+                             struct call *call, const struct decoded_probe *probe,
+                             struct open_call *parent, const struct record *record)
 {
     call->probe = probe;
     call->serial = ++pairing->last_serial;
@@ -108,11 +108,11 @@ static inline void introduce(struct pairing *pairing, const struct decoded_threa
     call->thread = call->end_thread = thread->id;
     call->parent = link_to(parent);
     call->depth = parent ? parent->call.depth + 1 : 0;
-    call->site = record->site;
+    call->return_address = record->address;
     call->start_ns = record->time_ns;
     call->note.pointer = NULL;
     call->caller =
-        pairing->sink->needs_callers ? map_get(&thread->process->locations, record->site) : NULL;
+        pairing->sink->needs_callers ? map_get(&thread->process->locations, record->address) : NULL;
 }
 
 static void describe_entry(struct decoded_thread *thread, struct call *call,
@@ -150,8 +150,8 @@ static void make_room(struct pairing *pairing, struct decoded_thread *thread, bo
         abandon(pairing, process, process->calls.oldest);
 }
 
-void pairing_call(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
-                  const struct record *record)
+void pairing_call(struct pairing *pairing, struct decoded_thread *thread,
+                  const struct decoded_probe *probe, const struct record *record)
 {
     struct decoded_process *process = thread->process;
     bool is_syscall = probe->definition.kind == PROBE_SYSCALL;
@@ -231,8 +231,9 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
     end_call(pairing, thread->process, open, CALL_RETURNED);
 }
 
-bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
-                  const struct record *entry, const struct record *end)
+bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread,
+                  const struct decoded_probe *probe, const struct record *entry,
+                  const struct record *end)
 {
     struct decoded_process *process = thread->process;
     struct open_call *parent = NULL;

@@ -35,15 +35,16 @@ struct pairing {
     struct call leaf;
 };
 
-void pairing_call(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
-                  const struct record *record);
+void pairing_call(struct pairing *pairing, struct decoded_thread *thread,
+                  const struct decoded_probe *probe, const struct record *record);
 void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
                     const struct record *record);
 
 /* A short cut for a function call without flags, stack or variables whose very next record is its
  * return. Returns false, having done nothing, if the call would abandon another. */
-bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread, const struct probe *probe,
-                  const struct record *entry, const struct record *end);
+bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread,
+                  const struct decoded_probe *probe, const struct record *entry,
+                  const struct record *end);
 
 void pairing_inherit(struct pairing *pairing, struct decoded_thread *child,
                      struct decoded_thread *parent);

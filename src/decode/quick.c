@@ -93,7 +93,7 @@ static inline char *put_integer(char *at, struct quick_item item, uint64_t bits)
         return put_decimal(at, bits >> item.spare_bits);
     int64_t number = (int64_t)bits >> item.spare_bits;
     if (item.style == QUICK_GUESS &&
-        (number < -LARGEST_GUESSED_DECIMAL || number > LARGEST_GUESSED_DECIMAL))
+        (number < -MAX_GUESSED_DECIMAL || number > MAX_GUESSED_DECIMAL))
         return put_hex(at, bits);
     *at = '-';
     return put_decimal(at + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number);

@@ -5,7 +5,7 @@
 #include "decode/value.h"
 
 /* A number of unknown type that is further from 0 is shown in hexadecimal. */
-enum { LARGEST_GUESSED_DECIMAL = 10000 };
+enum { MAX_GUESSED_DECIMAL = 10000 };
 
 /* Values captured under higher limits are cut to these. */
 struct render_limits {

@@ -86,7 +86,7 @@ __attribute__((noinline)) static bool add_through_lens(const struct value *value
     int64_t number = (int64_t)(bits << spare) >> spare;
     switch (value->lens) {
     case LENS_GUESS:
-        if (number >= -LARGEST_GUESSED_DECIMAL && number <= LARGEST_GUESSED_DECIMAL)
+        if (number >= -MAX_GUESSED_DECIMAL && number <= MAX_GUESSED_DECIMAL)
             buffer_add_signed(out, number);
         else
             add_hex(bits, out);

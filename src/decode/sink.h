@@ -6,7 +6,7 @@
 enum event_kind {
     EVENT_START,  /* `wall_ns` */
     EVENT_THREAD, /* a thread is seen for the first time */
-    EVENT_SIGNAL, /* `code`, `site` */
+    EVENT_SIGNAL, /* `code`, `pc` */
     EVENT_EXEC,   /* `former_thread` */
     EVENT_EXIT,   /* `code` is the wait status */
     EVENT_LOSS,   /* `count` */
@@ -18,8 +18,8 @@ struct event {
     uint32_t process, thread, former_thread;
     int code;
     uint64_t time_ns, wall_ns, count, duration_ns;
-    address_t site;
-    const struct probe *probe;
+    address_t pc;
+    const struct decoded_probe *probe;
 };
 
 struct sink {

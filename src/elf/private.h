@@ -50,7 +50,7 @@ struct elf_image {
     bool tried_mini_debug, knows_code, knows_functions, knows_ifuncs, knows_slots, knows_probes;
     VECTOR(struct elf_range) code, stubs;
     elf_symbol_list functions, ifuncs;
-    VECTOR(struct elf_slot) slots;
+    VECTOR(struct elf_got_slot) slots;
     VECTOR(struct elf_usdt) probes;
     struct elf_debug *dwarf;
     struct elf_frames *frames;

@@ -50,8 +50,8 @@ static void add_slots(struct elf_image *image, const struct elf_relocations *tab
             struct cursor slot = elf_cursor_at(image, relocation.address);
             relocation.addend = cursor_integer(&slot, word_size);
         }
-        VECTOR_PUSH(&image->slots, (struct elf_slot){relocation.address, relocation.type, name,
-                                                     relocation.addend});
+        VECTOR_PUSH(&image->slots, (struct elf_got_slot){relocation.address, relocation.type, name,
+                                                         relocation.addend});
     }
 }
 
@@ -80,7 +80,7 @@ static void add_static_slots(struct elf_image *image)
     }
 }
 
-const struct elf_slot *elf_slots(struct elf_image *image, size_t *count)
+const struct elf_got_slot *elf_got_slots(struct elf_image *image, size_t *count)
 {
     if (!image->knows_slots) {
         if (image->rel.size || image->rela.size || image->jumps.size)

@@ -31,14 +31,14 @@ bool elf_find_symbol(struct elf_image *image, const char *name, bool in_debug_fi
 
 /* A dynamic relocation, of whatever type but the relative ones, unless it names a symbol that is
  * known to be data. Relative ones that the linker has not counted (DT_RELACOUNT) stay in. */
-struct elf_slot {
+struct elf_got_slot {
     address_t address;
     uint32_t type;    /* R_* */
     const char *name; /* "" without a symbol */
     address_t addend; /* explicit, or read from the slot */
 };
 
-const struct elf_slot *elf_slots(struct elf_image *image, size_t *count);
+const struct elf_got_slot *elf_got_slots(struct elf_image *image, size_t *count);
 
 /* A SystemTap SDT note, corrected for prelinking. */
 struct elf_usdt {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { WORD_SIZE = 8, VECTOR_SIZE = 16, MOST_VISITS = 4096 };
+enum { WORD_SIZE = 8, VECTOR_SIZE = 16, MAX_VISITS = 4096 };
 
 _Static_assert((int)PLACE_MAX_PIECES <= SOURCE_MAX_PIECES, "a source holds any place");
 _Static_assert((int)SHAPE_MAX_FLAT_SIZE <= SOURCE_MAX_SIZE, "a source holds any place");
@@ -17,7 +17,7 @@ static void add_leaf(struct value_shape *shape, enum leaf_kind kind, uint32_t of
 static void flatten(struct value_shape *shape, const struct type *type, uint32_t offset,
                     uint32_t *visits)
 {
-    if (!type->size || offset >= shape->size || ++*visits > MOST_VISITS)
+    if (!type->size || offset >= shape->size || ++*visits > MAX_VISITS)
         return;
     if (type->kind == TYPE_STRUCT) {
         for (size_t i = 0; i < type->field_count; i++) {

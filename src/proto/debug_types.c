@@ -14,7 +14,7 @@ enum {
     SIZE_BEHIND_POINTER = 256,
     FIELDS_OF_LARGE_VALUE = 32,
     FIELDS_OF_SMALL_VALUE = 512,
-    LARGEST_IN_REGISTERS = 64, /* above this, no ABI looks at the fields */
+    MAX_IN_REGISTERS = 64, /* above this, no ABI looks at the fields */
     MAX_CONSTANTS = 4096,
     MAX_DIMENSIONS = 8,
 };
@@ -252,7 +252,7 @@ static const struct type *convert_value(struct converter converter, Dwarf_Die *d
     struct type *type = convert_fields(converter, die);
     if (by_reference && !type)
         type = as_bytes(converter.maker, size, 1);
-    else if (type && !by_reference && size > LARGEST_IN_REGISTERS &&
+    else if (type && !by_reference && size > MAX_IN_REGISTERS &&
              FIELDS_OF_SMALL_VALUE - fields_left > FIELDS_OF_LARGE_VALUE)
         type = as_bytes(converter.maker, size, type->alignment);
     if (type)

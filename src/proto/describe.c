@@ -1,6 +1,6 @@
 #include "proto/describe.h"
 
-enum { MOST_FIELDS = 6, MOST_CONSTANTS = 2 };
+enum { MAX_FIELDS = 6, MAX_CONSTANTS = 2 };
 
 struct writer {
     struct buffer *out;
@@ -34,7 +34,7 @@ static void add_constants(struct writer *writer, const struct type *type, bool a
     }
     buffer_add_char(out, '(');
     unsigned unused = type->size < sizeof(uint64_t) ? 64 - 8 * type->size : 0;
-    for (size_t i = 0; i < MIN(type->constant_count, MOST_CONSTANTS); i++) {
+    for (size_t i = 0; i < MIN(type->constant_count, MAX_CONSTANTS); i++) {
         const struct constant *constant = &type->constants[i];
         buffer_add_format(out, "%s%s=", i ? ", " : "", constant->name);
         if (are_flags)
@@ -46,7 +46,7 @@ static void add_constants(struct writer *writer, const struct type *type, bool a
         if (are_flags && constant->mask != constant->value)
             buffer_add_format(out, "/%#llx", (unsigned long long)constant->mask);
     }
-    buffer_add_text(out, type->constant_count > MOST_CONSTANTS ? ", ...)" : ")");
+    buffer_add_text(out, type->constant_count > MAX_CONSTANTS ? ", ...)" : ")");
 }
 
 static void add_bound(struct buffer *out, const struct length *length)
@@ -105,7 +105,7 @@ static void add_pointer(struct writer *writer, const struct type *target)
 static void add_struct(struct writer *writer, const struct type *type)
 {
     struct writer inner = {writer->out, writer->model, true};
-    size_t shown = writer->in_struct ? 0 : MIN(type->field_count, MOST_FIELDS);
+    size_t shown = writer->in_struct ? 0 : MIN(type->field_count, MAX_FIELDS);
     buffer_add_text(writer->out, "struct(");
     for (size_t i = 0; i < shown; i++) {
         add_type(&inner, type->fields[i].type, type->fields[i].type->lens);

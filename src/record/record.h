@@ -14,7 +14,7 @@ enum record_kind {
      * Payload: see definition.h. */
     RECORD_PROBE = 2,
 
-    /* Names the code at `site` in the process of `thread`, replacing any earlier name. Comes
+    /* Names the code at `address` in the process of `thread`, replacing any earlier name. Comes
      * before a backtrace, or a call whose caller is wanted, uses that address.
      * Payload: see definition.h. */
     RECORD_LOCATION = 3,
@@ -22,7 +22,7 @@ enum record_kind {
     /* A thread is traced from now on. Payload: struct record_thread. */
     RECORD_THREAD = 4,
 
-    /* Entry to a function or system call, or a USDT probe firing. `site` is the return address
+    /* Entry to a function or system call, or a USDT probe firing. `address` is the return address
      * (the program counter, for the other two). `frame` identifies the call within its process
      * while it is open, and on one stack is lower for a deeper call. A call abandons the open
      * function calls that have its frame, unless it is a RECORD_TAIL_CALL, a system call or has
@@ -37,7 +37,7 @@ enum record_kind {
     /* Return addresses for the thread's next call, innermost first. Payload: uint64_t each. */
     RECORD_BACKTRACE = 7,
 
-    /* `code` is the signal that the thread is about to get, and `site` its program counter. */
+    /* `code` is the signal that the thread is about to get, and `address` its program counter. */
     RECORD_SIGNAL = 8,
 
     /* The process of `thread` replaced its program. `probe` is the id that the thread had before,
@@ -78,7 +78,7 @@ struct record {
     uint32_t probe;
     uint64_t time_ns; /* monotonic */
     uint64_t frame;
-    uint64_t site;
+    uint64_t address;
     uint8_t payload[];
 };
 

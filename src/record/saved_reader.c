@@ -143,7 +143,7 @@ static const uint8_t *take_shape(struct block_walk *walk, const uint8_t *at)
     shape.thread = (uint32_t)take_varint(&at);
     shape.probe = (uint32_t)take_varint(&at);
     shape.frame = walk->last_frame += zigzag_decode(take_varint(&at));
-    shape.site = walk->last_site += zigzag_decode(take_varint(&at));
+    shape.address = walk->last_site += zigzag_decode(take_varint(&at));
     struct record *slot = saved_slot_record(&walk->slots[*at]);
     shape.size = slot->size;
     *slot = shape;

@@ -6,7 +6,7 @@
 enum {
     /* Blocks start small and grow with the trace, so that a cut takes little of any. */
     SMALLEST_BLOCK = 256,
-    LARGEST_BLOCK = 128 << 10,
+    MAX_BLOCK = 128 << 10,
     GROWTH_DIVISOR = 4,
 
     ZSTD_LEVEL = -1, /* finds repeats, but spends no time on entropy */
@@ -88,7 +88,7 @@ static void add_block(struct saved_writer *writer)
 
     writer->record_count = 0;
     writer->block_ns = writer->last_ns;
-    writer->block_limit = MIN(SMALLEST_BLOCK + writer->total_size / GROWTH_DIVISOR, LARGEST_BLOCK);
+    writer->block_limit = MIN(SMALLEST_BLOCK + writer->total_size / GROWTH_DIVISOR, MAX_BLOCK);
     writer->last_frame = writer->last_site = 0;
     saved_slots_clear(writer->slots, SAVED_SHAPES);
 }
@@ -120,16 +120,16 @@ __attribute__((noinline)) static void add_shape(struct saved_writer *writer, str
     at = put_varint(at, shape->thread = record->thread);
     at = put_varint(at, shape->probe = record->probe);
     at = put_varint(at, zigzag_encode(record->frame - writer->last_frame));
-    at = put_varint(at, zigzag_encode(record->site - writer->last_site));
+    at = put_varint(at, zigzag_encode(record->address - writer->last_site));
     writer->last_frame = shape->frame = record->frame;
-    writer->last_site = shape->site = record->site;
+    writer->last_site = shape->address = record->address;
     heads->size += at - start;
 }
 
 /* Returns the record in the slot. */
 static inline struct record *add_head(struct saved_writer *writer, const struct record *record)
 {
-    uint64_t mixed = (record->site + record->kind) ^ (record->frame << 13) ^ record->probe << 8;
+    uint64_t mixed = (record->address + record->kind) ^ (record->frame << 13) ^ record->probe << 8;
     size_t slot = MIN(mixed * 0x9e3779b97f4a7c15U >> 56, SAVED_SHAPES - 1);
     struct record *shape = saved_slot_record(&writer->slots[slot]);
     size_t small = offsetof(struct record, kind), large = offsetof(struct record, frame);

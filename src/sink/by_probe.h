@@ -6,7 +6,7 @@
 
 typedef VECTOR(void *) by_probe;
 
-static inline void **by_probe_slot(by_probe *table, const struct probe *probe)
+static inline void **by_probe_slot(by_probe *table, const struct decoded_probe *probe)
 {
     while (UNLIKELY(probe->index >= table->count))
         VECTOR_PUSH(table, NULL);

@@ -16,7 +16,7 @@ static struct json_sink *json_of(struct sink *sink)
     return CONTAINER_OF(sink, struct json_sink, sink);
 }
 
-const char *json_type_of(const struct probe *probe)
+const char *json_type_of(const struct decoded_probe *probe)
 {
     enum probe_kind kind = probe->definition.kind;
     return kind == PROBE_SYSCALL ? "syscall" : kind == PROBE_USDT ? "probe" : "call";
@@ -114,7 +114,7 @@ void json_add_details(struct buffer *out, const struct call *call, const struct 
         buffer_add_text(out, ",\"inherited\":true");
     if (display->addresses) {
         buffer_add_text(out, ",\"address\":");
-        json_add_address(out, call->site);
+        json_add_address(out, call->return_address);
     }
     add_variables(out, call, &display->limits, arena);
     if (call->stack_size)
@@ -179,7 +179,7 @@ void json_add_event_details(struct buffer *out, const struct event *event)
     if (event->kind == EVENT_SIGNAL) {
         add_signal(out, event->code);
         buffer_add_text(out, ",\"address\":");
-        json_add_address(out, event->site);
+        json_add_address(out, event->pc);
     } else if (event->kind == EVENT_LOSS) {
         json_add_number(out, "calls", event->count);
     } else if (event->kind == EVENT_EXIT && WIFSIGNALED(event->code)) {

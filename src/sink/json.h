@@ -8,7 +8,7 @@ struct sink *json_sink_new(const struct display *display);
 /* What the timeline format shares. */
 
 /* "call", "syscall" or "probe" */
-const char *json_type_of(const struct probe *probe);
+const char *json_type_of(const struct decoded_probe *probe);
 
 /* The members "args", "result", "errno" and so on; no comma comes before the first. */
 void json_add_details(struct buffer *out, const struct call *call, const struct display *display,

@@ -162,7 +162,7 @@ static void add_integer(struct buffer *out, const struct value *value,
         add_text(out, (const uint8_t *)&value->integer, size, size, false);
         break;
     case LENS_GUESS:
-        if (value->integer + LARGEST_GUESSED_DECIMAL <= 2 * LARGEST_GUESSED_DECIMAL)
+        if (value->integer + MAX_GUESSED_DECIMAL <= 2 * MAX_GUESSED_DECIMAL)
             buffer_add_signed(out, (int64_t)value->integer);
         else
             add_rendered(out, value, limits);

@@ -73,7 +73,7 @@ static void add_word(struct key_writer *writer, const struct key *key, const str
     if (key->kind == KEY_MODULE)
         words_add_name(word, call->probe->definition.module);
     else if (key->kind == KEY_CALLER)
-        words_add_function(word, &(struct stack_frame){call->site, call->caller}, 0);
+        words_add_function(word, &(struct stack_frame){call->return_address, call->caller}, 0);
     else if (key->kind == KEY_STACK)
         add_stack(writer->display, call, word);
 

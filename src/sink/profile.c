@@ -72,7 +72,8 @@ static struct profile_node *child_of(struct profile_sink *sink, struct profile_n
     return node;
 }
 
-static const struct profile_name *name_of(struct profile_sink *sink, const struct probe *probe)
+static const struct profile_name *name_of(struct profile_sink *sink,
+                                          const struct decoded_probe *probe)
 {
     void **slot = by_probe_slot(&sink->probe_names, probe);
     if (UNLIKELY(!*slot)) {

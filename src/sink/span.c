@@ -10,7 +10,7 @@
 enum { MAX_OPEN_SPANS = 1024 };
 
 struct role {
-    const struct probe *starts; /* the span, or NULL */
+    const struct decoded_probe *starts; /* the span, or NULL */
     bool ends;
 };
 
@@ -38,14 +38,14 @@ static struct span_stage *spans_of(struct sink *sink)
     return CONTAINER_OF(sink, struct span_stage, stage.sink);
 }
 
-static bool is_named(const struct probe *probe, const char *pattern)
+static bool is_named(const struct decoded_probe *probe, const char *pattern)
 {
     size_t length = strlen(pattern);
     return !fnmatch(pattern, probe->definition.name, 0) || !fnmatch(pattern, probe->name, 0) ||
            (!strncmp(pattern, probe->name, length) && probe->name[length] == '(');
 }
 
-static const struct role *role_of(struct span_stage *spans, const struct probe *probe)
+static const struct role *role_of(struct span_stage *spans, const struct decoded_probe *probe)
 {
     void **slot = by_probe_slot(&spans->roles, probe);
     if (LIKELY(*slot))
@@ -81,7 +81,8 @@ static void close_span(struct span_stage *spans, struct span *span, enum call_ou
     free(span);
 }
 
-static void open_span(struct span_stage *spans, const struct probe *probe, const struct call *start)
+static void open_span(struct span_stage *spans, const struct decoded_probe *probe,
+                      const struct call *start)
 {
     struct thread_spans *thread = map_get(&spans->threads, start->thread);
     if (!thread)

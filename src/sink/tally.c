@@ -41,7 +41,7 @@ static struct row *add_row(struct tally *tally)
     return row;
 }
 
-static inline struct row *plain_row(struct tally *tally, const struct probe *probe)
+static inline struct row *plain_row(struct tally *tally, const struct decoded_probe *probe)
 {
     void **slot = by_probe_slot(&tally->plain_rows, probe);
     if (UNLIKELY(!*slot)) {

@@ -61,7 +61,7 @@ static inline void paint(struct text_sink *text, const char *colour)
 }
 
 __attribute__((noinline)) static const struct label *make_label(struct text_sink *text,
-                                                                const struct probe *probe)
+                                                                const struct decoded_probe *probe)
 {
     const struct probe_definition *definition = &probe->definition;
     bool qualified = definition->qualified && !text->display.bare_names;
@@ -91,7 +91,8 @@ __attribute__((noinline)) static const struct label *make_label(struct text_sink
     return label;
 }
 
-static inline const struct label *label_of(struct text_sink *text, const struct probe *probe)
+static inline const struct label *label_of(struct text_sink *text,
+                                           const struct decoded_probe *probe)
 {
     void **slot = by_probe_slot(&text->labels_by_probe, probe);
     if (UNLIKELY(!*slot))
@@ -177,7 +178,7 @@ static inline void begin_call_line(struct text_sink *text, const struct call *ca
                                    uint64_t time_ns)
 {
     if (text->has_prefix)
-        add_prefix(text, thread, time_ns, call->site);
+        add_prefix(text, thread, time_ns, call->return_address);
     if (text->display.indent)
         buffer_add_repeated(text->out, ' ',
                             (size_t)text->display.indent * MIN(call->depth, MAX_INDENTED_DEPTH));
@@ -358,7 +359,7 @@ static void add_event_line(struct text_sink *text, const struct event *event)
     struct buffer *out = text->out;
     if (text->has_prefix)
         add_prefix(text, event->thread, event->time_ns,
-                   event->kind == EVENT_EXIT ? UINT64_MAX : event->site);
+                   event->kind == EVENT_EXIT ? UINT64_MAX : event->pc);
     paint(text, COLOUR_EVENT);
     if (event->kind == EVENT_SIGNAL) {
         add_signal(out, event->code);

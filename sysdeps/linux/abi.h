@@ -38,32 +38,33 @@ struct code {
 };
 
 /* An instruction that uses a GOT slot. */
-enum slot_use_kind { SLOT_JUMP, SLOT_CALL, SLOT_LOAD };
+enum got_slot_use_kind { GOT_SLOT_JUMP, GOT_SLOT_CALL, GOT_SLOT_LOAD };
 
-struct slot_use {
-    enum slot_use_kind kind;
+struct got_slot_use {
+    enum got_slot_use_kind kind;
     address_t address, slot;
     uint8_t size;
-    bool doubtful; /* may be the middle of another instruction, or use another base than the GOT */
+    bool unconfirmed; /* may be the middle of another instruction, or use another base than the GOT
+                       */
 };
 
-struct slot_search {
+struct got_slot_search {
     address_t got;
     address_t lowest, highest; /* slots */
-    void (*found)(struct slot_search *self, const struct slot_use *use);
+    void (*found)(struct got_slot_search *self, const struct got_slot_use *use);
 };
 
 /* A call as its callee sees it. */
 struct call_frame {
-    address_t site;  /* the return address */
+    address_t return_address;
     address_t stack; /* the stack pointer after the return */
 };
 
 /* What the code before a return address says. */
-enum return_site {
-    RETURN_SITE_NONE,
-    RETURN_SITE_CALL,
-    RETURN_SITE_SIGNAL, /* the trampoline that ends a signal handler */
+enum return_address_kind {
+    RETURN_ADDRESS_INVALID,
+    RETURN_ADDRESS_AFTER_CALL,
+    RETURN_ADDRESS_SIGRETURN, /* the trampoline that ends a signal handler */
 };
 
 struct call_target {
@@ -120,19 +121,20 @@ struct abi {
     /* Of the registers that a callee must preserve. */
     uint64_t (*preserved_hash)(const struct registers *registers);
 
-    /* False if the thread has certainly come to the frame's site by a jump, and not by a return.
-     * With `signalled`, a handler may have run on the stack meanwhile. */
+    /* False if the thread has certainly come to the frame's return address by a jump, and not by a
+     * return. With `signalled`, a handler may have run on the stack meanwhile. */
     bool (*has_returned)(const struct abi *abi, const struct registers *registers,
                          struct memory_reader *memory, const struct call_frame *frame,
                          bool signalled);
 
-    enum return_site (*classify_site)(const struct abi *abi, struct memory_reader *code,
-                                      address_t site);
+    enum return_address_kind (*classify_return_address)(const struct abi *abi,
+                                                        struct memory_reader *code,
+                                                        address_t return_address);
 
-    /* At entry: is there a reading of the call before `site` that leads to the range
+    /* At entry: is there a reading of the call before `return_address` that leads to the range
      * [lowest, highest]? `target` then describes it. */
     bool (*call_leads_to)(const struct abi *abi, const struct registers *registers,
-                          struct memory_reader *code, address_t site, address_t lowest,
+                          struct memory_reader *code, address_t return_address, address_t lowest,
                           address_t highest, struct call_target *target);
 
     /* At entry to longjmp: the stack pointers that it may be about to restore. */
@@ -175,20 +177,20 @@ struct abi {
 
     /* Code. */
 
-    /* Rewrites the first instruction of `code` to run at `slot`. */
-    enum displace_result (*displace)(const struct abi *abi, const struct code *code, address_t slot,
-                                     struct displaced *displaced);
+    /* Rewrites the first instruction of `code` to run at `destination`. */
+    enum displace_result (*displace)(const struct abi *abi, const struct code *code,
+                                     address_t destination, struct displaced *displaced);
 
     /* Could a thread rest `trap_advance` bytes into this code without having hit a breakpoint? */
     bool (*is_short)(const struct abi *abi, const struct code *code);
 
-    void (*find_slot_uses)(const struct abi *abi, const struct code *code,
-                           struct slot_search *search);
+    void (*find_got_slot_uses)(const struct abi *abi, const struct code *code,
+                               struct got_slot_search *search);
 
-    /* Does a doubtful use, about to run, really use `slot`? */
-    bool (*uses_slot)(const struct abi *abi, const struct code *code,
-                      const struct registers *registers, struct memory_reader *memory,
-                      address_t slot);
+    /* Does an unconfirmed use, about to run, really use `slot`? */
+    bool (*uses_got_slot)(const struct abi *abi, const struct code *code,
+                          const struct registers *registers, struct memory_reader *memory,
+                          address_t slot);
 
     /* Does an instruction start at `address`, when decoding from the start of `code`? */
     bool (*is_boundary)(const struct abi *abi, const struct code *code, address_t address);

@@ -1,13 +1,13 @@
 #include "sysdeps/borrow.h"
 
-#include "sysdeps/patch.h"
+#include "sysdeps/inferior.h"
 #include "sysdeps/syscalls.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
 
-enum { MOST_ERRNO = 4095 };
+enum { MAX_ERRNO = 4095 };
 
 static bool await_alive(struct stop_queue *queue, pid_t tid, struct stop *stop)
 {
@@ -105,7 +105,7 @@ bool borrow_thread(struct loan *loan)
     if (!registers_get(loan->tid, &loan->registers) || !ptrace_get_mask(loan->tid, &loan->mask) ||
         !wait_again(loan))
         return false;
-    loan->state = loan->keeps_vectors ? patch_save_state(loan->tid) : NULL;
+    loan->state = loan->keeps_vectors ? inferior_save_state(loan->tid) : NULL;
     return loan->state || !loan->keeps_vectors;
 }
 
@@ -113,7 +113,7 @@ bool borrow_give_back(struct loan *loan, bool is_alive)
 {
     if (is_alive) {
         if (loan->state)
-            patch_restore_state(loan->tid, loan->state);
+            inferior_restore_state(loan->tid, loan->state);
         ptrace_set_mask(loan->tid, loan->mask);
         is_alive = registers_set(loan->tid, &loan->registers) && wait_again(loan);
     }
@@ -132,7 +132,7 @@ static bool run_syscall(struct loan *loan, struct remote_syscall *call)
     if (!run_to_syscall(loan, true, &exit))
         return false;
     call->result = exit.call.result;
-    if (abi_word(call->abi) == 4 && call->result < -MOST_ERRNO)
+    if (abi_word(call->abi) == 4 && call->result < -MAX_ERRNO)
         call->result = (uint32_t)call->result;
     return run_to_pause(loan);
 }

@@ -70,34 +70,5 @@ void patch_find_branches(const struct code *code, struct branch_search *search);
 /* Could an indirect jump of the function, as for a switch, lead into its first instructions? */
 bool patch_fears_jump_table(const struct code *function);
 
-/* A saved return address, without any signature. */
-address_t patch_code_address(uint64_t saved);
-
 /* Fills into the agent's file what depends on the running kernel. */
 void patch_adapt_agent(void *file, size_t size);
-
-/* At entry to a function. */
-bool patch_set_return_address(pid_t tid, struct registers *registers, address_t address);
-
-/* The processor's counter, as the agent reads it; and the kernel's name for it as a clock source.
- */
-uint64_t patch_read_counter(void);
-extern const char patch_counter_name[];
-extern const char patch_vdso_clock_name[];
-
-/* Calling a function in a stopped thread. */
-
-/* The floating-point and vector registers, and whatever else a call may change. */
-struct saved_state;
-
-/* The NT_* that holds them all, on a processor that has it. */
-extern const long patch_widest_register_set;
-
-/* The caller frees it. */
-struct saved_state *patch_save_state(pid_t tid);
-void patch_restore_state(pid_t tid, struct saved_state *state);
-
-/* `stack` is the top of fresh memory. The function returns to address 0, and no system call is
- * restarted. */
-void patch_prepare_call(pid_t tid, struct registers *registers, address_t function, address_t stack,
-                        uint64_t first, uint64_t second);

@@ -24,6 +24,12 @@ address_t registers_pc(const struct registers *registers);
 address_t registers_stack(const struct registers *registers);
 void registers_move(struct registers *registers, address_t pc, address_t stack);
 
+/* At entry to a function. */
+bool registers_set_return_address(pid_t tid, struct registers *registers, address_t address);
+
+/* A saved return address, without any pointer authentication code. */
+address_t registers_strip_signature(uint64_t saved);
+
 /* Of all that a program can see in them but the program counter and the flags. */
 uint64_t registers_hash(const struct registers *registers);
 

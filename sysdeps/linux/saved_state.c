@@ -1,5 +1,5 @@
 #include "base/alloc.h"
-#include "sysdeps/patch.h"
+#include "sysdeps/inferior.h"
 
 #include <elf.h>
 #include <sys/ptrace.h>
@@ -13,9 +13,9 @@ struct saved_state {
     uint8_t bytes[STATE_ROOM];
 };
 
-struct saved_state *patch_save_state(pid_t tid)
+struct saved_state *inferior_save_state(pid_t tid)
 {
-    const long kinds[] = {patch_widest_register_set, NT_PRFPREG};
+    const long kinds[] = {inferior_widest_register_set, NT_PRFPREG};
     struct saved_state *state = NEW(struct saved_state);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         state->kind = kinds[i];
@@ -27,7 +27,7 @@ struct saved_state *patch_save_state(pid_t tid)
     return NULL;
 }
 
-void patch_restore_state(pid_t tid, struct saved_state *state)
+void inferior_restore_state(pid_t tid, struct saved_state *state)
 {
     ptrace(PTRACE_SETREGSET, tid, state->kind, &state->extent);
 }

@@ -1,14 +1,14 @@
 /* The input is an allocation file or, as checksums would stop most changes to one, a byte that says
  * whether there are stacks and the content of a chunk. */
-#include "allocs/schedule.h"
-#include "allocs/stats.h"
+#include "allocs/replay/schedule.h"
+#include "allocs/replay/stats.h"
 #include "base/output.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
 
-enum { MOST_EVENTS = 1 << 18 };
+enum { MAX_EVENTS = 1 << 18 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -34,7 +34,7 @@ static void use(struct allocs_reader *reader)
     const struct allocs_facts *facts = allocs_reader_facts(reader);
     const struct allocs_event *events;
     for (size_t count;
-         stats.events < MOST_EVENTS && (count = allocs_reader_next(reader, &events));) {
+         stats.events < MAX_EVENTS && (count = allocs_reader_next(reader, &events));) {
         stats_add(&stats, events, count, facts);
         schedule_add(schedule, events, count, facts->block_limit);
     }

@@ -1,5 +1,5 @@
 /* The input is a filter, a line break and a symbol. */
-#include "target/filter.h"
+#include "filter/filter.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_WORDS = 16, LARGEST_STREAM = 1 << 16 };
+enum { MAX_WORDS = 16, MAX_STREAM = 1 << 16 };
 
 static const char *const views[] = {
     "-a0",
@@ -34,7 +34,7 @@ static void repair_checksums(uint8_t *file, size_t size)
         memcpy(&block, file + at, sizeof block);
         size_t body = at + sizeof block, body_size = 0;
         for (size_t which = 0; which < SAVED_STREAMS; which++) {
-            block.streams[which].size %= LARGEST_STREAM;
+            block.streams[which].size %= MAX_STREAM;
             body_size += block.streams[which].stored_size;
         }
         block.body_checksum = (uint32_t)crc32_z(0, file + body, MIN(body_size, size - body));
@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     char *line = alloc_format("ltrace -o /dev/null --load /proc/self/fd/%d %s", fd,
                               views[data[size - 1] % COUNT_OF(views)]);
-    char *words[MOST_WORDS] = {0};
+    char *words[MAX_WORDS] = {0};
     int count = 0, status;
     for (char *rest = line, *word; (word = strtok_r(rest, " ", &rest));)
         words[count++] = word;

@@ -1,7 +1,7 @@
 /* The ltrace-allocs program. */
-#include "allocs/progress.h"
-#include "allocs/race.h"
-#include "allocs/stats.h"
+#include "allocs/replay/progress.h"
+#include "allocs/replay/race.h"
+#include "allocs/replay/stats.h"
 #include "base/output.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { COMPARE_REPEATS = 5, DEFAULT_TOP = 10, MOST_TOP = 1000000, PLOT_MODE = 0666 };
+enum { COMPARE_REPEATS = 5, DEFAULT_TOP = 10, MAX_TOP = 1000000, PLOT_MODE = 0666 };
 
 static const char help[] =
     "Usage: ltrace-allocs stats FILE\n"
@@ -67,9 +67,9 @@ static struct error *apply(struct request *request, int code, const char *word)
         request->plot_path = optarg;
         return NULL;
     case 'r':
-        return read_count("--repeats", optarg, RACE_MOST_REPEATS, &request->repeats);
+        return read_count("--repeats", optarg, RACE_MAX_REPEATS, &request->repeats);
     case 't':
-        return read_count("--top", optarg, MOST_TOP, &request->top);
+        return read_count("--top", optarg, MAX_TOP, &request->top);
     case 'h':
         request->text = help;
         return NULL;
@@ -100,10 +100,10 @@ static struct error *check(const struct request *request)
     if (is_replay && request->allocator_count > 1)
         return error_new("replay takes one allocator; compare takes several");
     if (!is_stats && !is_replay &&
-        (!request->allocator_count || request->allocator_count > RACE_MOST_ENTRANTS))
+        (!request->allocator_count || request->allocator_count > RACE_MAX_ENTRANTS))
         return error_new("compare takes 1 to %d allocators, as in: compare FILE glibc "
                          "libjemalloc.so.2",
-                         RACE_MOST_ENTRANTS);
+                         RACE_MAX_ENTRANTS);
     return NULL;
 }
 

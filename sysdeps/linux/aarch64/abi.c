@@ -50,7 +50,7 @@ static bool has_returned(const struct abi *abi, const struct registers *register
                          bool signalled)
 {
     (void)signalled;
-    return frame_at_entry(abi, registers, memory).site == frame->site;
+    return frame_at_entry(abi, registers, memory).return_address == frame->return_address;
 }
 
 /* musl stores the stack pointer as it is. glibc mixes it with a guard, which is the second of the
@@ -105,7 +105,7 @@ static const struct abi abi_aarch64 = {
     .frame_at_entry = frame_at_entry,
     .preserved_hash = preserved_hash,
     .has_returned = has_returned,
-    .classify_site = a64_classify_site,
+    .classify_return_address = a64_classify_return_address,
     .call_leads_to = a64_call_leads_to,
     .longjmp_stacks = longjmp_stacks,
     .go_frame = go_frame,
@@ -119,8 +119,8 @@ static const struct abi abi_aarch64 = {
     .syscall_prepare = a64_syscall_prepare,
     .displace = a64_displace,
     .is_short = a64_is_short,
-    .find_slot_uses = a64_find_slot_uses,
-    .uses_slot = a64_uses_slot,
+    .find_got_slot_uses = a64_find_got_slot_uses,
+    .uses_got_slot = a64_uses_got_slot,
     .is_boundary = a64_is_boundary,
     .jumps_into = a64_jumps_into,
 };

@@ -3,7 +3,7 @@
 #include "sysdeps/aarch64/instruction.h"
 #include "sysdeps/aarch64/registers.h"
 
-enum { GO_PROLOGUE_STEPS = 8, GO_G = 28, LONGEST_EPILOGUE = 24, REGISTERS = 32 };
+enum { GO_PROLOGUE_STEPS = 8, GO_G = 28, MAX_EPILOGUE = 24, REGISTERS = 32 };
 
 #define AUTIA1716 0xd503219fU
 #define AUTIB1716 0xd50321dfU
@@ -71,7 +71,7 @@ static address_t tail_call_after(const struct code *code, size_t load_at, unsign
 {
     uint32_t holders = 1U << loaded;
     struct a64_instruction next;
-    for (size_t i = 1; i <= LONGEST_EPILOGUE && a64_at(code, load_at + i, &next); i++) {
+    for (size_t i = 1; i <= MAX_EPILOGUE && a64_at(code, load_at + i, &next); i++) {
         if (a64_leaves(&next))
             return next.form == A64_JUMP_REGISTER && (holders >> next.n & 1) ? next.address : 0;
         if (next.form == A64_MOVE && (holders >> next.m & 1))
@@ -81,25 +81,27 @@ static address_t tail_call_after(const struct code *code, size_t load_at, unsign
 }
 
 static void consider_load(const struct code *code, size_t at, const struct a64_instruction *load,
-                          address_t slot, struct slot_search *search)
+                          address_t slot, struct got_slot_search *search)
 {
     if (slot < search->lowest || slot > search->highest)
         return;
     size_t length = load->form == A64_LOAD ? stub_length(code, at) : 0;
     if (length) {
-        search->found(search, &(struct slot_use){SLOT_JUMP, load->address - A64_SIZE, slot,
-                                                 (uint8_t)(length * A64_SIZE), false});
+        search->found(search, &(struct got_slot_use){GOT_SLOT_JUMP, load->address - A64_SIZE, slot,
+                                                     (uint8_t)(length * A64_SIZE), false});
         return;
     }
-    search->found(search, &(struct slot_use){SLOT_LOAD, load->address, slot, A64_SIZE, true});
+    search->found(search,
+                  &(struct got_slot_use){GOT_SLOT_LOAD, load->address, slot, A64_SIZE, true});
     address_t jump = tail_call_after(code, at, load->d);
     if (jump)
-        search->found(search, &(struct slot_use){SLOT_JUMP, jump, slot, A64_SIZE, true});
+        search->found(search, &(struct got_slot_use){GOT_SLOT_JUMP, jump, slot, A64_SIZE, true});
 }
 
 /* Outside a PLT, the adrp may come long before its ldr, and other paths may lead there too. The
- * latest adrp of each register is a guess, which a64_uses_slot() checks. */
-void a64_find_slot_uses(const struct abi *abi, const struct code *code, struct slot_search *search)
+ * latest adrp of each register is a guess, which a64_uses_got_slot() checks. */
+void a64_find_got_slot_uses(const struct abi *abi, const struct code *code,
+                            struct got_slot_search *search)
 {
     (void)abi;
     address_t pages[REGISTERS] = {0};
@@ -117,8 +119,9 @@ void a64_find_slot_uses(const struct abi *abi, const struct code *code, struct s
     }
 }
 
-bool a64_uses_slot(const struct abi *abi, const struct code *code,
-                   const struct registers *registers, struct memory_reader *memory, address_t slot)
+bool a64_uses_got_slot(const struct abi *abi, const struct code *code,
+                       const struct registers *registers, struct memory_reader *memory,
+                       address_t slot)
 {
     struct a64_instruction use;
     if (!a64_at(code, 0, &use))
@@ -136,29 +139,32 @@ bool a64_is_signal_return(struct memory_reader *code, address_t address)
            words[0] == MOVE_RT_SIGRETURN_TO_X8 && words[1] == A64_SVC;
 }
 
-static bool call_before(struct memory_reader *code, address_t site, struct a64_instruction *call)
+static bool call_before(struct memory_reader *code, address_t return_address,
+                        struct a64_instruction *call)
 {
-    return a64_read(code, site - A64_SIZE, call) &&
+    return a64_read(code, return_address - A64_SIZE, call) &&
            (call->form == A64_CALL || call->form == A64_CALL_REGISTER);
 }
 
-enum return_site a64_classify_site(const struct abi *abi, struct memory_reader *code,
-                                   address_t site)
+enum return_address_kind a64_classify_return_address(const struct abi *abi,
+                                                     struct memory_reader *code,
+                                                     address_t return_address)
 {
     (void)abi;
     struct a64_instruction call;
-    if (a64_is_signal_return(code, site))
-        return RETURN_SITE_SIGNAL;
-    return call_before(code, site, &call) ? RETURN_SITE_CALL : RETURN_SITE_NONE;
+    if (a64_is_signal_return(code, return_address))
+        return RETURN_ADDRESS_SIGRETURN;
+    return call_before(code, return_address, &call) ? RETURN_ADDRESS_AFTER_CALL
+                                                    : RETURN_ADDRESS_INVALID;
 }
 
 bool a64_call_leads_to(const struct abi *abi, const struct registers *registers,
-                       struct memory_reader *code, address_t site, address_t lowest,
+                       struct memory_reader *code, address_t return_address, address_t lowest,
                        address_t highest, struct call_target *target)
 {
     (void)abi;
     struct a64_instruction call;
-    if (!call_before(code, site, &call))
+    if (!call_before(code, return_address, &call))
         return false;
     *target = (struct call_target){.address = call.target, .indirect = call.form != A64_CALL};
     if (target->indirect)

@@ -9,15 +9,18 @@ bool a64_jumps_into(const struct abi *abi, const struct code *code, address_t lo
                     address_t highest);
 size_t a64_go_prologue(const struct abi *abi, const struct code *function);
 
-void a64_find_slot_uses(const struct abi *abi, const struct code *code, struct slot_search *search);
-bool a64_uses_slot(const struct abi *abi, const struct code *code,
-                   const struct registers *registers, struct memory_reader *memory, address_t slot);
+void a64_find_got_slot_uses(const struct abi *abi, const struct code *code,
+                            struct got_slot_search *search);
+bool a64_uses_got_slot(const struct abi *abi, const struct code *code,
+                       const struct registers *registers, struct memory_reader *memory,
+                       address_t slot);
 
 bool a64_is_signal_return(struct memory_reader *code, address_t address);
-enum return_site a64_classify_site(const struct abi *abi, struct memory_reader *code,
-                                   address_t site);
+enum return_address_kind a64_classify_return_address(const struct abi *abi,
+                                                     struct memory_reader *code,
+                                                     address_t return_address);
 bool a64_call_leads_to(const struct abi *abi, const struct registers *registers,
-                       struct memory_reader *code, address_t site, address_t lowest,
+                       struct memory_reader *code, address_t return_address, address_t lowest,
                        address_t highest, struct call_target *target);
 
 bool a64_errno_offset(const struct abi *abi, struct memory_reader *code, address_t function,

@@ -14,13 +14,13 @@
 
 struct writer {
     struct displaced *out;
-    address_t origin, slot;
+    address_t origin, destination;
     bool too_far;
 };
 
 static address_t here(const struct writer *writer)
 {
-    return writer->slot + writer->out->size;
+    return writer->destination + writer->out->size;
 }
 
 static void put(struct writer *writer, uint32_t word)
@@ -188,8 +188,8 @@ static void write_single(struct writer *writer, const struct a64_instruction *in
     leave_to(writer, instruction->address + A64_SIZE);
 }
 
-enum displace_result a64_displace(const struct abi *abi, const struct code *code, address_t slot,
-                                  struct displaced *displaced)
+enum displace_result a64_displace(const struct abi *abi, const struct code *code,
+                                  address_t destination, struct displaced *displaced)
 {
     (void)abi;
     struct a64_instruction instruction;
@@ -202,7 +202,7 @@ enum displace_result a64_displace(const struct abi *abi, const struct code *code
         return displaced->jump_to ? DISPLACE_DONE : DISPLACE_REFUSED;
     }
 
-    struct writer writer = {displaced, code->address, slot, false};
+    struct writer writer = {displaced, code->address, destination, false};
     mark(&writer, code->address);
     size_t length = instruction.form == A64_LOAD_EXCLUSIVE ? sequence_length(code, 1) : 0;
     if (!length)

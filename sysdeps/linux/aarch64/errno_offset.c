@@ -3,7 +3,7 @@
 #include "sysdeps/aarch64/analysis.h"
 #include "sysdeps/aarch64/instruction.h"
 
-enum { MOST_STEPS = 16, REGISTERS = 32 };
+enum { MAX_STEPS = 16, REGISTERS = 32 };
 
 struct machine {
     struct memory_reader *memory;
@@ -61,7 +61,7 @@ bool a64_errno_offset(const struct abi *abi, struct memory_reader *code, address
     (void)abi;
     struct machine machine = {.memory = code};
     struct a64_instruction each;
-    for (size_t i = 0; i < MOST_STEPS && a64_read(code, function + i * A64_SIZE, &each); i++) {
+    for (size_t i = 0; i < MAX_STEPS && a64_read(code, function + i * A64_SIZE, &each); i++) {
         if (each.form == A64_RETURN) {
             *offset = (int64_t)machine.values[0];
             return machine.saw_thread_pointer;

@@ -1,8 +1,10 @@
 /* A patch is one branch. A landing pad must stay where it is, so there the branch comes second. */
 #include "sysdeps/patch.h"
 
+#include "sysdeps/aarch64/agent/stub_mask.h"
 #include "sysdeps/aarch64/displace.h"
 #include "sysdeps/aarch64/instruction.h"
+#include "sysdeps/aarch64/registers.h"
 
 #include <string.h>
 
@@ -163,4 +165,14 @@ bool patch_fears_jump_table(const struct code *function)
 {
     (void)function;
     return false;
+}
+
+void patch_adapt_agent(void *file, size_t size)
+{
+    enum { STUB_ALIGNMENT = 32 };
+    static const uint8_t placeholder[] = {STUB_MASK_PLACEHOLDER};
+    address_t highest_user_address = (UINT64_C(1) << 55) - 1;
+    uint64_t mask = align_down(a64_strip(highest_user_address), STUB_ALIGNMENT);
+    for (void *place; (place = memmem(file, size, placeholder, sizeof placeholder));)
+        memcpy(place, &mask, sizeof mask);
 }

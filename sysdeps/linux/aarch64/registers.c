@@ -107,3 +107,14 @@ bool registers_pass_watch(pid_t tid)
     (void)tid;
     return false;
 }
+
+bool registers_set_return_address(pid_t tid, struct registers *registers, address_t address)
+{
+    a64_edit(registers)->regs[A64_LINK] = address;
+    return registers_set(tid, registers);
+}
+
+address_t registers_strip_signature(uint64_t saved)
+{
+    return a64_strip(saved);
+}

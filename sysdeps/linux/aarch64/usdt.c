@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 255 };
+enum { MAX_NAME = 255 };
 
 static bool take(const char **text, const char *word)
 {
@@ -53,9 +53,9 @@ static bool parse_register(const char **text, const struct registers *registers,
 /* What is left of a symbol's address after its page, which the base register holds. */
 static bool parse_low_bits(const char **text, struct symbol_finder *symbols, uint64_t *offset)
 {
-    char name[LONGEST_NAME + 1] = "";
+    char name[MAX_NAME + 1] = "";
     size_t length = strcspn(*text, "+-] ");
-    if (length > LONGEST_NAME)
+    if (length > MAX_NAME)
         return false;
     memcpy(name, *text, length);
     *text += length;

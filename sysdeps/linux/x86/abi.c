@@ -36,7 +36,7 @@ static bool has_returned(const struct abi *abi, const struct registers *register
 {
     (void)registers;
     size_t word = abi_word(abi);
-    return memory_read_word(memory, frame->stack - word, word) == frame->site ||
+    return memory_read_word(memory, frame->stack - word, word) == frame->return_address ||
            (word == 4 && signalled);
 }
 
@@ -197,11 +197,12 @@ static void syscall_prepare_32(struct registers *registers, address_t gadget, lo
 #define X86_COMMON                                                                                 \
     .trap = {0xcc}, .trap_size = 1, .trap_advance = 1, .syscall_size = 2, .results = results,      \
     .frame_at_entry = frame_at_entry, .has_returned = has_returned,                                \
-    .classify_site = x86_classify_site, .call_leads_to = x86_call_leads_to,                        \
+    .classify_return_address = x86_classify_return_address, .call_leads_to = x86_call_leads_to,    \
     .go_prologue = x86_go_prologue, .errno_offset = x86_errno_offset,                              \
     .usdt_operand = x86_usdt_operand, .syscall_set_result = syscall_set_result,                    \
-    .displace = x86_displace, .is_short = x86_is_short, .find_slot_uses = x86_find_slot_uses,      \
-    .uses_slot = x86_uses_slot, .is_boundary = x86_is_boundary, .jumps_into = x86_jumps_into
+    .displace = x86_displace, .is_short = x86_is_short,                                            \
+    .find_got_slot_uses = x86_find_got_slot_uses, .uses_got_slot = x86_uses_got_slot,              \
+    .is_boundary = x86_is_boundary, .jumps_into = x86_jumps_into
 
 static const struct abi abi_x86_64 = {
     X86_COMMON,

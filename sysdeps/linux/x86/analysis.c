@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-enum { OPCODE_CALL = 0xe8, OPCODE_JUMP = 0xe9, BRANCH_SIZE = 5, LONGEST_RETPOLINE = 48 };
-enum { SLOT_USE_SIZE = 6, SHORTEST_CALL = 2, LONGEST_CALL = 8, GO_PROLOGUE_STEPS = 8 };
+enum { OPCODE_CALL = 0xe8, OPCODE_JUMP = 0xe9, BRANCH_SIZE = 5, MAX_RETPOLINE = 48 };
+enum { SLOT_USE_SIZE = 6, SHORTEST_CALL = 2, MAX_CALL = 8, GO_PROLOGUE_STEPS = 8 };
 
 bool x86_is_short(const struct abi *abi, const struct code *code)
 {
@@ -118,7 +118,7 @@ static bool jumps_through_r11(const struct code *code, size_t at)
  * the next instruction in 64-bit code; absolute, or from a register that holds the GOT's address,
  * in 32-bit code. In the first two forms 48 bits must match, so a match is no accident. */
 static void consider_use(size_t word, const struct code *code, size_t at,
-                         struct slot_search *search)
+                         struct got_slot_search *search)
 {
     const uint8_t *bytes = code->bytes + at;
     uint8_t modrm = bytes[1];
@@ -128,7 +128,8 @@ static void consider_use(size_t word, const struct code *code, size_t at,
 
     int32_t field;
     memcpy(&field, bytes + 2, sizeof field);
-    struct slot_use use = {.address = code->address + at, .size = SLOT_USE_SIZE, .doubtful = based};
+    struct got_slot_use use = {
+        .address = code->address + at, .size = SLOT_USE_SIZE, .unconfirmed = based};
     address_t base = word == 8 ? use.address + SLOT_USE_SIZE : based ? search->got : 0;
     use.slot = word_truncate(word, base + (uint64_t)field);
     if (use.slot < search->lowest || use.slot > search->highest)
@@ -138,20 +139,22 @@ static void consider_use(size_t word, const struct code *code, size_t at,
         if (word == 8 && (at == 0 || (bytes[-1] & 0xf8) != 0x48))
             return;
         bool into_r11 = word == 8 && bytes[-1] == 0x4c && modrm == 0x1d;
-        use.kind = into_r11 && jumps_through_r11(code, at + SLOT_USE_SIZE) ? SLOT_JUMP : SLOT_LOAD;
+        use.kind =
+            into_r11 && jumps_through_r11(code, at + SLOT_USE_SIZE) ? GOT_SLOT_JUMP : GOT_SLOT_LOAD;
         use.address -= word == 8; /* to the REX prefix */
         use.size += word == 8;
     } else if ((modrm & 0x38) == 0x10) {
-        use.kind = SLOT_CALL;
+        use.kind = GOT_SLOT_CALL;
     } else if ((modrm & 0x38) == 0x20) {
-        use.kind = SLOT_JUMP;
+        use.kind = GOT_SLOT_JUMP;
     } else {
         return;
     }
     search->found(search, &use);
 }
 
-void x86_find_slot_uses(const struct abi *abi, const struct code *code, struct slot_search *search)
+void x86_find_got_slot_uses(const struct abi *abi, const struct code *code,
+                            struct got_slot_search *search)
 {
     size_t word = abi_word(abi);
     static const uint8_t opcodes[] = {0xff, 0x8b};
@@ -163,8 +166,9 @@ void x86_find_slot_uses(const struct abi *abi, const struct code *code, struct s
             consider_use(word, code, at - code->bytes, search);
 }
 
-bool x86_uses_slot(const struct abi *abi, const struct code *code,
-                   const struct registers *registers, struct memory_reader *memory, address_t slot)
+bool x86_uses_got_slot(const struct abi *abi, const struct code *code,
+                       const struct registers *registers, struct memory_reader *memory,
+                       address_t slot)
 {
     (void)memory;
     size_t word = abi_word(abi);
@@ -180,11 +184,11 @@ bool x86_uses_slot(const struct abi *abi, const struct code *code,
 }
 
 /* Code cannot be decoded backwards, so each length is one possible reading. */
-static bool call_before(size_t word, struct memory_reader *code, address_t site, size_t length,
-                        struct instruction *call)
+static bool call_before(size_t word, struct memory_reader *code, address_t return_address,
+                        size_t length, struct instruction *call)
 {
-    uint8_t bytes[LONGEST_CALL];
-    struct code candidate = {bytes, length, site - length};
+    uint8_t bytes[MAX_CALL];
+    struct code candidate = {bytes, length, return_address - length};
     if (!memory_read_all(code, candidate.address, bytes, length))
         return false;
     size_t prefix = (bytes[0] & 0xf0) == 0x40;
@@ -200,26 +204,27 @@ static bool starts_with(struct memory_reader *code, address_t address, const cha
     return memory_read_all(code, address, found, size) && !memcmp(found, bytes, size);
 }
 
-enum return_site x86_classify_site(const struct abi *abi, struct memory_reader *code,
-                                   address_t site)
+enum return_address_kind x86_classify_return_address(const struct abi *abi,
+                                                     struct memory_reader *code,
+                                                     address_t return_address)
 {
     size_t word = abi_word(abi);
     /* rt_sigreturn and sigreturn */
-    if (word == 8 ? starts_with(code, site, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9)
-                  : starts_with(code, site, "\xb8\xad\0\0\0\xcd\x80", 7) ||
-                        starts_with(code, site, "\x58\xb8\x77\0\0\0\xcd\x80", 8))
-        return RETURN_SITE_SIGNAL;
+    if (word == 8 ? starts_with(code, return_address, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9)
+                  : starts_with(code, return_address, "\xb8\xad\0\0\0\xcd\x80", 7) ||
+                        starts_with(code, return_address, "\x58\xb8\x77\0\0\0\xcd\x80", 8))
+        return RETURN_ADDRESS_SIGRETURN;
     struct instruction call;
-    for (size_t length = SHORTEST_CALL; length <= LONGEST_CALL; length++)
-        if (call_before(word, code, site, length, &call))
-            return RETURN_SITE_CALL;
-    return RETURN_SITE_NONE;
+    for (size_t length = SHORTEST_CALL; length <= MAX_CALL; length++)
+        if (call_before(word, code, return_address, length, &call))
+            return RETURN_ADDRESS_AFTER_CALL;
+    return RETURN_ADDRESS_INVALID;
 }
 
 static void see_through_retpoline(const struct registers *registers, struct memory_reader *memory,
                                   struct call_target *target)
 {
-    uint8_t bytes[LONGEST_RETPOLINE];
+    uint8_t bytes[MAX_RETPOLINE];
     struct code code = {bytes, memory->read(memory, target->address, bytes, sizeof bytes),
                         target->address};
     int number = retpoline_register(&code, 0);
@@ -229,15 +234,15 @@ static void see_through_retpoline(const struct registers *registers, struct memo
 }
 
 bool x86_call_leads_to(const struct abi *abi, const struct registers *registers,
-                       struct memory_reader *code, address_t site, address_t lowest,
+                       struct memory_reader *code, address_t return_address, address_t lowest,
                        address_t highest, struct call_target *target)
 {
     size_t word = abi_word(abi);
     struct registers before = *registers;
     x86_edit(&before)->rsp += word;
     struct instruction call;
-    for (size_t length = SHORTEST_CALL; length <= LONGEST_CALL; length++) {
-        if (!call_before(word, code, site, length, &call))
+    for (size_t length = SHORTEST_CALL; length <= MAX_CALL; length++) {
+        if (!call_before(word, code, return_address, length, &call))
             continue;
         const ZydisDecodedOperand *operand = &call.operands[0];
         *target = (struct call_target){0};

@@ -9,14 +9,17 @@ bool x86_jumps_into(const struct abi *abi, const struct code *code, address_t lo
                     address_t highest);
 size_t x86_go_prologue(const struct abi *abi, const struct code *function);
 
-void x86_find_slot_uses(const struct abi *abi, const struct code *code, struct slot_search *search);
-bool x86_uses_slot(const struct abi *abi, const struct code *code,
-                   const struct registers *registers, struct memory_reader *memory, address_t slot);
+void x86_find_got_slot_uses(const struct abi *abi, const struct code *code,
+                            struct got_slot_search *search);
+bool x86_uses_got_slot(const struct abi *abi, const struct code *code,
+                       const struct registers *registers, struct memory_reader *memory,
+                       address_t slot);
 
-enum return_site x86_classify_site(const struct abi *abi, struct memory_reader *code,
-                                   address_t site);
+enum return_address_kind x86_classify_return_address(const struct abi *abi,
+                                                     struct memory_reader *code,
+                                                     address_t return_address);
 bool x86_call_leads_to(const struct abi *abi, const struct registers *registers,
-                       struct memory_reader *code, address_t site, address_t lowest,
+                       struct memory_reader *code, address_t return_address, address_t lowest,
                        address_t highest, struct call_target *target);
 
 bool x86_errno_offset(const struct abi *abi, struct memory_reader *code, address_t function,

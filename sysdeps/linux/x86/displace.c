@@ -10,13 +10,13 @@ struct writer {
     struct displaced *out;
     const struct instruction *instruction;
     const uint8_t *bytes; /* of the instruction */
-    address_t slot;
+    address_t destination;
     bool too_far;
 };
 
 static address_t here(const struct writer *writer)
 {
-    return writer->slot + writer->out->size;
+    return writer->destination + writer->out->size;
 }
 
 static uint8_t *put(struct writer *writer, const void *bytes, size_t size)
@@ -147,17 +147,18 @@ static bool does_nothing(const ZydisDecodedInstruction *info)
 static address_t fixed_jump_slot(const struct instruction *instruction)
 {
     const ZydisDecodedOperand *operand = &instruction->operands[0];
-    address_t slot;
+    address_t destination;
     if (instruction->info.mnemonic != ZYDIS_MNEMONIC_JMP ||
         operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE ||
         (operand->mem.base != ZYDIS_REGISTER_NONE && operand->mem.base != ZYDIS_REGISTER_RIP))
         return 0;
     const struct registers unused = {{0}};
-    return instruction_operand_address(instruction, operand, &unused, &slot) ? slot : 0;
+    return instruction_operand_address(instruction, operand, &unused, &destination) ? destination
+                                                                                    : 0;
 }
 
-enum displace_result x86_displace(const struct abi *abi, const struct code *code, address_t slot,
-                                  struct displaced *displaced)
+enum displace_result x86_displace(const struct abi *abi, const struct code *code,
+                                  address_t destination, struct displaced *displaced)
 {
     size_t word = abi_word(abi);
     struct instruction instruction;
@@ -173,7 +174,7 @@ enum displace_result x86_displace(const struct abi *abi, const struct code *code
         return displaced->jump_to ? DISPLACE_DONE : DISPLACE_REFUSED;
     }
 
-    struct writer writer = {displaced, &instruction, code->bytes, slot, false};
+    struct writer writer = {displaced, &instruction, code->bytes, destination, false};
     mark(&writer, instruction.address, 0);
     if (info->mnemonic == ZYDIS_MNEMONIC_CALL) {
         if (!write_call(&writer))

@@ -3,5 +3,5 @@
 
 #include "sysdeps/abi.h"
 
-enum displace_result x86_displace(const struct abi *abi, const struct code *code, address_t slot,
-                                  struct displaced *displaced);
+enum displace_result x86_displace(const struct abi *abi, const struct code *code,
+                                  address_t destination, struct displaced *displaced);

@@ -4,7 +4,7 @@
 #include "sysdeps/x86/instruction.h"
 #include "sysdeps/x86/registers.h"
 
-enum { MOST_STEPS = 16, GENERAL_REGISTERS = 16 };
+enum { MAX_STEPS = 16, GENERAL_REGISTERS = 16 };
 
 struct machine {
     struct memory_reader *memory;
@@ -66,8 +66,7 @@ bool x86_errno_offset(const struct abi *abi, struct memory_reader *code, address
     struct machine machine = {.memory = code};
     struct instruction instruction;
     address_t pc = function;
-    for (int step = 0; step < MOST_STEPS && instruction_read(word, code, pc, &instruction);
-         step++) {
+    for (int step = 0; step < MAX_STEPS && instruction_read(word, code, pc, &instruction); step++) {
         pc = instruction.next;
         switch (instruction.info.mnemonic) {
         case ZYDIS_MNEMONIC_MOV:

@@ -190,3 +190,8 @@ bool patch_fears_jump_table(const struct code *function)
     }
     return false;
 }
+
+void patch_adapt_agent(void *file, size_t size)
+{
+    (void)file, (void)size;
+}

@@ -91,3 +91,13 @@ bool registers_pass_watch(pid_t tid)
     (void)tid;
     return true;
 }
+
+bool registers_set_return_address(pid_t tid, struct registers *registers, address_t address)
+{
+    return ptrace(PTRACE_POKEDATA, tid, registers_stack(registers), address) == 0;
+}
+
+address_t registers_strip_signature(uint64_t saved)
+{
+    return saved;
+}

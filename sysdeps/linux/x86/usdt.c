@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 255 };
+enum { MAX_NAME = 255 };
 
 static size_t name_length(const char *text)
 {
@@ -47,8 +47,8 @@ static bool parse_sum(const char **text, struct symbol_finder *symbols, uint64_t
         bool negative = **text == '-';
         *text += negative || **text == '+';
         size_t length = name_length(*text);
-        char name[LONGEST_NAME + 1];
-        if (length == 0 || length > LONGEST_NAME)
+        char name[MAX_NAME + 1];
+        if (length == 0 || length > MAX_NAME)
             return false;
         memcpy(name, *text, length);
         name[length] = '\0';

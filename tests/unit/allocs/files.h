@@ -1,8 +1,8 @@
 /* Allocation files in memory. */
 #pragma once
 
-#include "allocs/reader.h"
-#include "allocs/writer.h"
+#include "allocs/format/reader.h"
+#include "allocs/format/writer.h"
 
 int file_new(void);
 

@@ -1,5 +1,5 @@
 /* Orders of calls that real programs make only by chance. */
-#include "allocs/heap.h"
+#include "allocs/record/heap.h"
 #include "capture/payload.h"
 #include "files.h"
 #include "unit.h"

@@ -1,11 +1,11 @@
 /* Runs schedules on a model of the worker, which checks what threads rely on. */
-#include "allocs/schedule.h"
+#include "allocs/replay/schedule.h"
 #include "files.h"
 #include "unit.h"
 
 #include <unistd.h>
 
-enum { CALLS = 300000, MOST_SLOTS = 1 << 17, SLACK = 256 << 10 };
+enum { CALLS = 300000, MAX_SLOTS = 1 << 17, SLACK = 256 << 10 };
 
 struct model {
     struct batch_runner runner;
@@ -14,7 +14,7 @@ struct model {
         bool is_live;
         uint64_t size, round;
         uint32_t lane;
-    } slots[MOST_SLOTS];
+    } slots[MAX_SLOTS];
     uint64_t rounds, steps, live, worst, highest_sample;
 };
 
@@ -24,7 +24,7 @@ static uint64_t run_slice(struct model *model, const struct slice *slice)
     uint64_t start = model->live, highest = start;
     for (size_t i = 0; i < slice->step_count; i++) {
         const struct step *step = &model->batch.steps[slice->first_step + i];
-        assert_true(step->slot < MIN(model->batch.slot_limit, MOST_SLOTS));
+        assert_true(step->slot < MIN(model->batch.slot_limit, MAX_SLOTS));
         __typeof__(*model->slots) *slot = &model->slots[step->slot];
         assert_true(slot->round != model->rounds || slot->lane == slice->lane);
         assert_int_equal(slot->is_live, step->kind != STEP_MALLOC);

@@ -150,7 +150,7 @@ void stream_call_with(struct stream *stream, struct record header, uint64_t numb
 
 void stream_call(struct stream *stream, uint32_t probe, uint64_t frame, uint64_t number)
 {
-    stream_call_with(stream, (struct record){.probe = probe, .frame = frame, .site = 0x401000},
+    stream_call_with(stream, (struct record){.probe = probe, .frame = frame, .address = 0x401000},
                      number);
 }
 
@@ -182,5 +182,5 @@ void stream_location(struct stream *stream, address_t site, const char *function
         location.positions[location.count++] = (struct source_position){inlined, "a.h", 3, 1};
     location.positions[location.count++] = (struct source_position){function, "boat.c", 9, 5};
     location_definition_write(&location, &stream->payload);
-    stream_send(stream, (struct record){.kind = RECORD_LOCATION, .site = site});
+    stream_send(stream, (struct record){.kind = RECORD_LOCATION, .address = site});
 }

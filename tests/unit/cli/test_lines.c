@@ -7,7 +7,7 @@
 
 static void send_event(struct stream *stream, enum record_kind kind, int code)
 {
-    stream_send(stream, (struct record){.kind = kind, .code = code, .site = 0xabc});
+    stream_send(stream, (struct record){.kind = kind, .code = code, .address = 0xabc});
 }
 
 TEST(a_blocked_call_shows_its_left_half)

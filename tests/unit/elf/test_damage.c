@@ -7,7 +7,7 @@ static size_t use(struct elf_image *image)
 {
     size_t count, total = 0;
     struct elf_symbol symbol;
-    const struct elf_slot *slots = elf_slots(image, &count);
+    const struct elf_got_slot *slots = elf_got_slots(image, &count);
     for (size_t i = 0; i < count; i++)
         total += strlen(slots[i].name);
     const struct elf_usdt *probes = elf_usdt_probes(image, &count);

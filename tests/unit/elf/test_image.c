@@ -15,7 +15,7 @@ static const char *const libraries[] = {
 static size_t count_slots(struct elf_image *image, const char *name)
 {
     size_t count, found = 0;
-    const struct elf_slot *slots = elf_slots(image, &count);
+    const struct elf_got_slot *slots = elf_got_slots(image, &count);
     for (size_t i = 0; i < count; i++)
         found += strcmp(slots[i].name, name) == 0;
     return found;
@@ -95,7 +95,7 @@ TEST(static_executables_have_indirect_slots)
         struct elf_symbol resolver = function_named(image, names[i]);
         assert_true(resolver.is_ifunc);
         size_t count, found = 0;
-        const struct elf_slot *slots = elf_slots(image, &count);
+        const struct elf_got_slot *slots = elf_got_slots(image, &count);
         for (size_t at = 0; at < count; at++)
             found += slots[at].addend == resolver.address;
         assert_int_equal(found, 1);

@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MOST_PAYLOAD = 300 };
+enum { MAX_PAYLOAD = 300 };
 
 /* Record number N is always the same, and carries N in its time. */
 static const struct record *record_number(uint64_t number, struct buffer *space)
 {
     uint64_t bits = hash_mix(1, number % 3 ? number % 7 : number);
-    size_t size = number % 10 ? bits % 100 : hash_mix(2, number) % MOST_PAYLOAD;
+    size_t size = number % 10 ? bits % 100 : hash_mix(2, number) % MAX_PAYLOAD;
     space->size = 0;
     buffer_add(space,
                &(struct record){(uint32_t)(sizeof(struct record) + size),

@@ -16,22 +16,23 @@ static size_t read_own(struct memory_reader *self, address_t from, void *to, siz
 static struct memory_reader own = {read_own};
 
 struct listing {
-    struct slot_search search;
+    struct got_slot_search search;
     struct buffer text;
 };
 
-static void list_use(struct slot_search *search, const struct slot_use *use)
+static void list_use(struct got_slot_search *search, const struct got_slot_use *use)
 {
     buffer_add_format(&CONTAINER_OF(search, struct listing, search)->text, "%s%s at %d of %#x;",
-                      use->doubtful ? "maybe " : "", use->kind == SLOT_JUMP ? "jump" : "load",
-                      (int)(use->address - 0x1000), (unsigned)use->slot);
+                      use->unconfirmed ? "maybe " : "",
+                      use->kind == GOT_SLOT_JUMP ? "jump" : "load", (int)(use->address - 0x1000),
+                      (unsigned)use->slot);
 }
 
 static void assert_uses(const uint32_t *words, size_t size, const char *expected)
 {
     struct listing listing = {{.lowest = 0x2000, .highest = 0x2018, .found = list_use}, {0}};
-    a64_find_slot_uses(abi_all[0], &(struct code){(const uint8_t *)words, size, 0x1000},
-                       &listing.search);
+    a64_find_got_slot_uses(abi_all[0], &(struct code){(const uint8_t *)words, size, 0x1000},
+                           &listing.search);
     assert_string_equal(buffer_text(&listing.text), expected);
     buffer_free(&listing.text);
 }
@@ -48,7 +49,7 @@ TEST(plt_entries_are_jumps)
     assert_uses(unwanted, sizeof unwanted, "");
 }
 
-TEST(other_uses_of_a_slot_are_doubtful)
+TEST(other_uses_of_a_slot_are_unconfirmed)
 {
     /* adrp x1, 0x2000; nop; ldr x1, [x1, #8]; ldp x29, x30, [sp], #16; mov x16, x1; br x16 */
     const uint32_t tail[] = {0xb0000001, 0xd503201f, 0xf9400421,
@@ -57,9 +58,9 @@ TEST(other_uses_of_a_slot_are_doubtful)
 
     struct registers registers = {{[1] = 0x2000}};
     struct code load = {(const uint8_t *)&tail[2], 4, 0x1008};
-    assert_true(a64_uses_slot(abi_all[0], &load, &registers, &own, 0x2008));
+    assert_true(a64_uses_got_slot(abi_all[0], &load, &registers, &own, 0x2008));
     registers.raw[1] = 0x3000;
-    assert_false(a64_uses_slot(abi_all[0], &load, &registers, &own, 0x2008));
+    assert_false(a64_uses_got_slot(abi_all[0], &load, &registers, &own, 0x2008));
 }
 
 TEST(the_c_library_says_where_errno_is)
@@ -114,7 +115,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plt_entries_are_jumps),
-        cmocka_unit_test(other_uses_of_a_slot_are_doubtful),
+        cmocka_unit_test(other_uses_of_a_slot_are_unconfirmed),
         cmocka_unit_test(the_c_library_says_where_errno_is),
         cmocka_unit_test(usdt_operands),
     };

@@ -59,12 +59,12 @@ TEST(the_stack_check_of_go_is_measured)
 }
 
 struct uses {
-    struct slot_search search;
-    struct slot_use last;
+    struct got_slot_search search;
+    struct got_slot_use last;
     size_t count;
 };
 
-static void note_use(struct slot_search *search, const struct slot_use *use)
+static void note_use(struct got_slot_search *search, const struct got_slot_use *use)
 {
     struct uses *uses = CONTAINER_OF(search, struct uses, search);
     uses->last = *use;
@@ -76,15 +76,15 @@ TEST(uses_of_a_slot_are_found)
     static const struct {
         int bits;
         const char *hex;
-        struct slot_use use; /* with an offset for its address; all zeroes for none */
+        struct got_slot_use use; /* with an offset for its address; all zeroes for none */
     } cases[] = {
-        {64, "ff 25 fa 00 00 00", {SLOT_JUMP, 0, SLOT, 6, false}},
-        {64, "f2 ff 25 f9 00 00 00", {SLOT_JUMP, 1, SLOT, 6, false}},
-        {64, "90 ff 15 f9 00 00 00", {SLOT_CALL, 1, SLOT, 6, false}},
-        {64, "4c 8b 35 f9 00 00 00", {SLOT_LOAD, 0, SLOT, 7, false}},
-        {32, "ff 25 00 11 00 10", {SLOT_JUMP, 0, SLOT, 6, false}},
-        {32, "ff 93 0c 00 00 00", {SLOT_CALL, 0, SLOT, 6, true}},
-        {32, "8b 86 0c 00 00 00", {SLOT_LOAD, 0, SLOT, 6, true}},
+        {64, "ff 25 fa 00 00 00", {GOT_SLOT_JUMP, 0, SLOT, 6, false}},
+        {64, "f2 ff 25 f9 00 00 00", {GOT_SLOT_JUMP, 1, SLOT, 6, false}},
+        {64, "90 ff 15 f9 00 00 00", {GOT_SLOT_CALL, 1, SLOT, 6, false}},
+        {64, "4c 8b 35 f9 00 00 00", {GOT_SLOT_LOAD, 0, SLOT, 7, false}},
+        {32, "ff 25 00 11 00 10", {GOT_SLOT_JUMP, 0, SLOT, 6, false}},
+        {32, "ff 93 0c 00 00 00", {GOT_SLOT_CALL, 0, SLOT, 6, true}},
+        {32, "8b 86 0c 00 00 00", {GOT_SLOT_LOAD, 0, SLOT, 6, true}},
         {64, "8b 05 fa 00 00 00", {0}}, /* half of it */
         {64, "ff 35 fa 00 00 00", {0}}, /* push */
         {64, "ff 25 02 01 00 00", {0}}, /* the next slot */
@@ -94,16 +94,16 @@ TEST(uses_of_a_slot_are_found)
     };
     struct sample sample;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct slot_use *wanted = &cases[i].use;
+        const struct got_slot_use *wanted = &cases[i].use;
         struct uses uses = {.search = {SLOT - 12, SLOT, SLOT, note_use}};
-        x86_find_slot_uses(abi_of_bits(cases[i].bits), sample_load(&sample, cases[i].hex),
-                           &uses.search);
+        x86_find_got_slot_uses(abi_of_bits(cases[i].bits), sample_load(&sample, cases[i].hex),
+                               &uses.search);
         assert_int_equal(uses.count, wanted->size > 0);
         assert_int_equal(uses.last.address, uses.count ? SAMPLE_AT + wanted->address : 0);
         assert_int_equal(uses.last.kind, wanted->kind);
         assert_int_equal(uses.last.slot, wanted->slot);
         assert_int_equal(uses.last.size, wanted->size);
-        assert_int_equal(uses.last.doubtful, wanted->doubtful);
+        assert_int_equal(uses.last.unconfirmed, wanted->unconfirmed);
     }
 }
 
@@ -114,12 +114,12 @@ TEST(registers_confirm_a_doubtful_use)
     x86_edit(&registers)->rbx = SLOT - 12;
     const struct abi *abi = abi_of_bits(32);
     assert_true(
-        x86_uses_slot(abi, sample_load(&sample, "ff 93 0c 00 00 00"), &registers, NULL, SLOT));
+        x86_uses_got_slot(abi, sample_load(&sample, "ff 93 0c 00 00 00"), &registers, NULL, SLOT));
     assert_true(
-        x86_uses_slot(abi, sample_load(&sample, "8b 83 0c 00 00 00"), &registers, NULL, SLOT));
+        x86_uses_got_slot(abi, sample_load(&sample, "8b 83 0c 00 00 00"), &registers, NULL, SLOT));
     assert_false(
-        x86_uses_slot(abi, sample_load(&sample, "ff 96 0c 00 00 00"), &registers, NULL, SLOT));
-    assert_false(x86_uses_slot(abi, sample_load(&sample, "ff d3"), &registers, NULL, SLOT));
+        x86_uses_got_slot(abi, sample_load(&sample, "ff 96 0c 00 00 00"), &registers, NULL, SLOT));
+    assert_false(x86_uses_got_slot(abi, sample_load(&sample, "ff d3"), &registers, NULL, SLOT));
 }
 
 TEST(a_return_site_follows_a_call_or_ends_a_handler)
@@ -128,25 +128,25 @@ TEST(a_return_site_follows_a_call_or_ends_a_handler)
         int bits;
         const char *hex;
         size_t at;
-        enum return_site kind;
+        enum return_address_kind kind;
     } cases[] = {
-        {64, "e8 00 03 00 00", 5, RETURN_SITE_CALL},
-        {64, "ff d0", 2, RETURN_SITE_CALL},
-        {64, "41 ff 94 24 80 00 00 00", 8, RETURN_SITE_CALL},
-        {32, "65 ff 15 10 00 00 00", 7, RETURN_SITE_CALL},
-        {64, "48 c7 c0 0f 00 00 00 0f 05", 0, RETURN_SITE_SIGNAL},
-        {32, "b8 ad 00 00 00 cd 80", 0, RETURN_SITE_SIGNAL},
-        {32, "58 b8 77 00 00 00 cd 80", 0, RETURN_SITE_SIGNAL},
-        {64, "e8 00 03 00 00 90", 6, RETURN_SITE_NONE},
-        {64, "ff e0", 2, RETURN_SITE_NONE},
-        {64, "90", 0x10000, RETURN_SITE_NONE},
+        {64, "e8 00 03 00 00", 5, RETURN_ADDRESS_AFTER_CALL},
+        {64, "ff d0", 2, RETURN_ADDRESS_AFTER_CALL},
+        {64, "41 ff 94 24 80 00 00 00", 8, RETURN_ADDRESS_AFTER_CALL},
+        {32, "65 ff 15 10 00 00 00", 7, RETURN_ADDRESS_AFTER_CALL},
+        {64, "48 c7 c0 0f 00 00 00 0f 05", 0, RETURN_ADDRESS_SIGRETURN},
+        {32, "b8 ad 00 00 00 cd 80", 0, RETURN_ADDRESS_SIGRETURN},
+        {32, "58 b8 77 00 00 00 cd 80", 0, RETURN_ADDRESS_SIGRETURN},
+        {64, "e8 00 03 00 00 90", 6, RETURN_ADDRESS_INVALID},
+        {64, "ff e0", 2, RETURN_ADDRESS_INVALID},
+        {64, "90", 0x10000, RETURN_ADDRESS_INVALID},
     };
     struct sample sample;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         sample_load(&sample, cases[i].hex);
-        assert_int_equal(
-            x86_classify_site(abi_of_bits(cases[i].bits), &sample.reader, SAMPLE_AT + cases[i].at),
-            cases[i].kind);
+        assert_int_equal(x86_classify_return_address(abi_of_bits(cases[i].bits), &sample.reader,
+                                                     SAMPLE_AT + cases[i].at),
+                         cases[i].kind);
     }
 }
 

@@ -1,0 +1,1 @@
+ltrace_module(allocs/format USES record)

@@ -1,0 +1,1 @@
+ltrace_module(allocs/record USES allocs/format capture decode)

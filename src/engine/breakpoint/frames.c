@@ -1,0 +1,67 @@
+#include "engine/breakpoint/frames.h"
+
+enum { MAX_LEAP_STEPS = 4096 };
+
+bool frames_push(struct frames *frames, const struct frame *frame, const uint64_t *kept)
+{
+    size_t kept_size = frame->kept_count * sizeof *kept;
+    struct frame *copy = alloc_resize(NULL, 1, sizeof *copy + kept_size);
+    *copy = *frame;
+    memcpy(copy->kept, kept, kept_size);
+    copy->outer = map_put(&frames->by_key, copy->key, copy);
+    copy->older = frames->newest;
+    copy->newer = NULL;
+    *(frames->newest ? &frames->newest->newer : &frames->oldest) = copy;
+    frames->newest = copy;
+    if (++frames->count <= MAX_OPEN_FRAMES)
+        return true;
+    frames_drop(frames, frames->oldest->key);
+    return false;
+}
+
+void frames_drop(struct frames *frames, uint64_t key)
+{
+    for (struct frame *frame = map_remove(&frames->by_key, key), *outer; frame; frame = outer) {
+        outer = frame->outer;
+        *(frame->older ? &frame->older->newer : &frames->oldest) = frame->newer;
+        *(frame->newer ? &frame->newer->older : &frames->newest) = frame->older;
+        frames->count--;
+        free(frame);
+    }
+}
+
+void frames_leap(struct frames *frames, pid_t tid, address_t from, address_t to)
+{
+    VECTOR(uint64_t) dead = {0};
+    bool same_stack = from <= to && to - from <= FRAMES_SHORT_LEAP;
+    VECTOR_PUSH(&dead, to);
+    struct frame *frame = frames->newest;
+    for (size_t steps = 0; frame && steps < MAX_LEAP_STEPS; steps++, frame = frame->older) {
+        if (frame->tid != tid)
+            continue;
+        if (frame->key > to)
+            break;
+        frame->may_be_abandoned = true;
+        if (same_stack && frame->key >= from)
+            VECTOR_PUSH(&dead, frame->key);
+    }
+    VECTOR_EACH (key, &dead)
+        frames_drop(frames, *key);
+    VECTOR_FREE(&dead);
+}
+
+void frames_inherit(struct frames *frames, const struct frames *parent)
+{
+    for (const struct frame *frame = parent->oldest; frame; frame = frame->newer)
+        frames_push(frames, frame, frame->kept);
+}
+
+void frames_free(struct frames *frames)
+{
+    for (struct frame *frame = frames->oldest, *newer; frame; frame = newer) {
+        newer = frame->newer;
+        free(frame);
+    }
+    map_free(&frames->by_key);
+    *frames = (struct frames){0};
+}

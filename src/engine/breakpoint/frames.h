@@ -1,0 +1,54 @@
+/* The open calls of one address space. They are found by stack pointer and not by thread, since a
+ * call may return on another thread, out of order, or never. */
+#pragma once
+
+#include "probe/registry.h"
+
+enum {
+    MAX_OPEN_FRAMES = 1 << 19,
+    MAX_TAIL_CALL_CHAIN = 64,
+    /* A longer leap may be a switch between the stacks of two fibers. */
+    FRAMES_SHORT_LEAP = 32 * 1024,
+};
+
+struct frame {
+    uint64_t key; /* the stack pointer after the return, or what stands for it */
+    address_t return_address;
+    address_t entry; /* of the breakpoint that saw the call */
+    struct probe *probe;
+    pid_t tid;
+    uint64_t preserved;    /* a hash of the registers that the callee must preserve */
+    bool at_call_site;     /* seen at the call instruction, so no new call can slip by */
+    bool resolves;         /* its result is the implementation of an IFUNC */
+    bool may_be_abandoned; /* it may be abandoned, or share its frame with one that is not */
+
+    struct frame *outer; /* the call that jumped to this one, and returns with it */
+    struct frame *older, *newer;
+    uint8_t kept_count;
+    uint64_t kept[];
+};
+
+/* All zeroes is empty. */
+struct frames {
+    struct map by_key; /* the innermost of each chain */
+    struct frame *oldest, *newest;
+    size_t count;
+};
+
+static inline struct frame *frames_find(const struct frames *frames, uint64_t key)
+{
+    return map_get(&frames->by_key, key);
+}
+
+/* Copies `frame` to the inner end of its key's chain. Calls that never return must not pile up for
+ * ever: past MAX_OPEN_FRAMES the oldest is forgotten, and the result is false. */
+bool frames_push(struct frames *frames, const struct frame *frame, const uint64_t *kept);
+
+/* Forgets the chain at `key`. */
+void frames_drop(struct frames *frames, uint64_t key);
+
+/* Thread `tid` leaps from stack pointer `from` to `to`, over the frames in between. */
+void frames_leap(struct frames *frames, pid_t tid, address_t from, address_t to);
+
+void frames_inherit(struct frames *frames, const struct frames *parent);
+void frames_free(struct frames *frames);

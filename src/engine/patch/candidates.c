@@ -1,0 +1,235 @@
+#include "engine/patch/candidates.h"
+
+enum { CODE_WINDOW = PATCH_MAX + INSTRUCTION_MAX, MAX_GAP = 512, GAP_STEP = 8 };
+
+/* A stub changes a function's return address. Leading underscores do not count. */
+static bool minds_its_caller(const char *name)
+{
+    static const char *const names[] = {
+        "dlopen",
+        "dlmopen",
+        "dlsym",
+        "dlvsym",
+        "dl_iterate_phdr",
+        "libc_dlsym",
+        "libc_dlvsym",
+        "libc_dlopen_mode",
+        "setjmp",
+        "sigsetjmp",
+        "getcontext",
+        "setcontext",
+        "swapcontext",
+        "vfork",
+        "clone",
+        "clone3",
+        "prctl",
+        "arch_prctl",
+        "mcount",
+        "fentry__",
+        "morestack",
+        "morestack_non_split",
+        "uw_init_context_1",
+    };
+    name += strspn(name, "_");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (name[0] == names[i][0] && !strcmp(name, names[i]))
+            return true;
+    return strstr(name, "_thunk") != NULL;
+}
+
+enum patch_kind candidate_kind(const struct probe_site *site)
+{
+    return site->kind == SITE_IMPORT_CALL   ? PATCH_CALL
+           : site->kind == SITE_IMPORT_JUMP ? PATCH_JUMP
+                                            : PATCH_ENTRY;
+}
+
+static enum fallback judge_site(const struct probe_site *site)
+{
+    if (site->kind == SITE_USDT)
+        return FALLBACK_USDT;
+    if (site->uncalled)
+        return FALLBACK_NOT_CALLED;
+    if (site->kind == SITE_RESOLVER)
+        return FALLBACK_LOADER;
+    if (site->kind == SITE_IMPORT_LOAD || site->unconfirmed)
+        return FALLBACK_OVERLAP;
+    return minds_its_caller(site->probe->name) ? FALLBACK_CALLER : FALLBACK_NONE;
+}
+
+static bool unwind_range(const struct module *module, address_t address, struct elf_range *range)
+{
+    if (!elf_image_unwind_range(module->image, address - module->bias, range))
+        return false;
+    *range = (struct elf_range){range->start + module->bias, range->end + module->bias};
+    return true;
+}
+
+static enum fallback judge_function(const struct abi *abi, struct candidate *candidate)
+{
+    const struct module *module = candidate->module;
+    address_t start = candidate->function.start, last = start + candidate->extent.size - 1;
+    struct elf_range other;
+    if (unwind_range(module, last, &other) && other.start > start)
+        return FALLBACK_SHORT;
+    struct code code = module_code(module, start, candidate->function.end - start);
+    if (abi->jumps_into(abi, &code, start, last) ||
+        (candidate->extent.instructions > 1 && patch_fears_jump_table(&code)))
+        return FALLBACK_JUMPED_INTO;
+    return FALLBACK_NONE;
+}
+
+static enum fallback judge(struct fast_space *space, struct candidate *candidate)
+{
+    struct breakpoints *table = &space->trap->breakpoints;
+    const struct breakpoint *breakpoint = candidate->breakpoint;
+    const struct module *module = candidate->module;
+    address_t address = breakpoint->address;
+    if ((uintptr_t)map_get(&space->fallbacks, address) == FALLBACK_FAULTED)
+        return FALLBACK_FAULTED;
+    VECTOR_EACH (site, &breakpoint->sites)
+        if (judge_site(site))
+            return judge_site(site);
+
+    /* The code belongs to the last site; each earlier one wraps the patch of the next. */
+    const struct probe_site *site = &breakpoint->sites.items[breakpoint->sites.count - 1];
+    enum patch_kind kind = candidate_kind(site);
+    struct elf_range range = {address, address};
+    bool has_table = unwind_range(module, address, &range);
+    if (kind == PATCH_ENTRY && module->info->has_go && !has_table)
+        return FALLBACK_GO;
+    struct elf_symbol symbol;
+    if (kind == PATCH_ENTRY && module->by_kernel && !module->is_main && !module->is_vdso &&
+        !elf_find_export(module->image, site->probe->name, &symbol))
+        return FALLBACK_LOADER; /* which has functions with conventions of their own */
+    candidate->function =
+        (struct elf_range){address, site->size ? address + site->size : range.end};
+
+    uint8_t bytes[CODE_WINDOW];
+    struct code code = {bytes, table->clean.read(&table->clean, address, bytes, sizeof bytes),
+                        address};
+    enum patch_verdict verdict =
+        patch_measure(kind, &code, candidate->function.end - address, &candidate->extent);
+    if (verdict != PATCH_POSSIBLE || candidate->extent.size > MIN(code.size, PATCH_MAX))
+        return verdict == PATCH_TOO_SHORT ? FALLBACK_SHORT : FALLBACK_UNMOVABLE;
+    memcpy(candidate->before, bytes, candidate->extent.size);
+    for (size_t i = 1; i < candidate->extent.size; i++) {
+        const struct breakpoint *other = breakpoint_at(table, address + i);
+        if ((other && other->state != BREAKPOINT_LIFTED) || map_get(&space->patches, address + i))
+            return FALLBACK_OVERLAP;
+    }
+    return kind == PATCH_ENTRY ? judge_function(space->trap->base.abi, candidate) : FALLBACK_NONE;
+}
+
+struct candidate *candidates_find(const candidate_list *candidates, address_t address)
+{
+    size_t low = 0;
+    for (size_t high = candidates->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (candidates->items[middle].breakpoint->address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct candidate *found = low ? &candidates->items[low - 1] : NULL;
+    return found && !found->fallback && address - found->breakpoint->address < found->extent.size
+               ? found
+               : NULL;
+}
+
+struct intrusion_search {
+    struct branch_search search;
+    const struct abi *abi;
+    const struct module *module;
+    const candidate_list *candidates;
+};
+
+/* The C library's start-up files have a few functions without an unwind table, which can be decoded
+ * from the end of the one before. Other code without a table may hold anything. */
+static bool may_be_instruction(const struct module *module, const struct abi *abi,
+                               address_t address)
+{
+    struct elf_range range;
+    if (unwind_range(module, address, &range))
+        return module_has_instruction(module, abi, address);
+    for (address_t at = address; address - at < MAX_GAP; at -= GAP_STEP) {
+        if (unwind_range(module, at, &range)) {
+            struct code code = module_code(module, range.end, MAX_GAP + INSTRUCTION_MAX);
+            return range.end + code.size <= address || abi->is_boundary(abi, &code, address);
+        }
+    }
+    return true;
+}
+
+static void found_branch(struct branch_search *search, address_t from, address_t to)
+{
+    const struct intrusion_search *self = CONTAINER_OF(search, struct intrusion_search, search);
+    struct candidate *candidate = candidates_find(self->candidates, to);
+    if (candidate && (from < candidate->function.start || from >= candidate->function.end) &&
+        may_be_instruction(self->module, self->abi, from))
+        candidate->fallback = FALLBACK_JUMPED_INTO;
+}
+
+/* Written assembly may jump into another function, just past its first instruction. */
+static void find_intrusions(const struct abi *abi, const candidate_list *all, size_t first,
+                            size_t end)
+{
+    const struct module *module = all->items[first].module;
+    address_t start = all->items[first].breakpoint->address;
+    size_t span = all->items[end - 1].breakpoint->address + PATCH_MAX - start, count = 0;
+    uint8_t *marks = alloc_zeroed(span / 8 + 1, 1);
+    bool any = false;
+    for (const struct candidate *at = all->items + first; at < all->items + end; at++) {
+        if (at->fallback || at->extent.instructions < 2)
+            continue;
+        any = true;
+        for (size_t i = 1, bit = at->breakpoint->address + 1 - start; i < at->extent.size;
+             i++, bit++)
+            marks[bit / 8] |= 1U << bit % 8;
+    }
+    struct intrusion_search search = {{start, start + span, marks, found_branch}, abi, module, all};
+    const struct elf_range *ranges = any ? elf_image_code(module->image, false, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct code code =
+            module_code(module, ranges[i].start + module->bias, ranges[i].end - ranges[i].start);
+        patch_find_branches(&code, &search.search);
+    }
+    free(marks);
+}
+
+static int by_address(const void *a, const void *b)
+{
+    address_t left = ((const struct waiting_place *)a)->address;
+    address_t right = ((const struct waiting_place *)b)->address;
+    return (left > right) - (left < right);
+}
+
+bool candidates_gather(struct fast_space *space, candidate_list *candidates)
+{
+    bool in_use = false;
+    qsort(space->waiting.items, space->waiting.count, sizeof *space->waiting.items, by_address);
+    VECTOR_EACH (place, &space->waiting) {
+        struct candidate candidate = {
+            .breakpoint = breakpoint_at(&space->trap->breakpoints, place->address),
+            .module = space_module_at(&space->trap->base, place->address)};
+        const struct breakpoint *breakpoint = candidate.breakpoint;
+        if (!breakpoint || !candidate.module || breakpoint->state != BREAKPOINT_ARMED ||
+            !breakpoint->sites.count)
+            continue;
+        if (!candidates->count ||
+            candidates->items[candidates->count - 1].breakpoint != breakpoint) {
+            candidate.fallback = judge(space, &candidate);
+            VECTOR_PUSH(candidates, candidate);
+        }
+        in_use |= !place->unused && !candidates->items[candidates->count - 1].fallback;
+    }
+    space->waiting.count = 0;
+
+    for (size_t first = 0, end = 0; first < candidates->count; first = end) {
+        while (end < candidates->count &&
+               candidates->items[end].module == candidates->items[first].module)
+            end++;
+        find_intrusions(space->trap->base.abi, candidates, first, end);
+    }
+    return in_use;
+}

@@ -1,0 +1,302 @@
+#include "engine/patch/drain.h"
+
+#include "base/clock.h"
+#include "sysdeps/counter.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Reading a ring right behind its writer makes the two cores fight over each cache line. */
+static const uint64_t shortest_pause_ns = 60 * NS_PER_US, longest_pause_ns = 4 * NS_PER_MS;
+
+enum { RELEASE_STEP = 32 * 1024, READINGS = 3 };
+
+static bool kernel_trusts_counter(void)
+{
+    char name[64] = "";
+    int fd = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                  O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t size = read(fd, name, sizeof name - 1);
+    close(fd);
+    name[strcspn(name, "\n")] = '\0';
+    return size > 0 && !strcmp(name, counter_clocksource);
+}
+
+/* The quickest of a few tries is the one that was not interrupted. */
+static struct clock_reading read_clocks(void)
+{
+    struct clock_reading best = {0};
+    uint64_t quickest = UINT64_MAX;
+    for (int i = 0; i < READINGS; i++) {
+        uint64_t before = counter_read(), ns = clock_now_ns();
+        uint64_t took = counter_read() - before;
+        if (took < quickest)
+            best = (struct clock_reading){before + took / 2, ns};
+        quickest = MIN(quickest, took);
+    }
+    return best;
+}
+
+void drain_init(struct drain *drain, struct record_consumer *consumer, struct reporter *reporter)
+{
+    *drain = (struct drain){
+        .consumer = consumer, .reporter = reporter, .uses_counter = kernel_trusts_counter()};
+    if (drain->uses_counter)
+        drain->first = drain->recent = read_clocks();
+}
+
+void drain_free(struct drain *drain)
+{
+    VECTOR_FREE(&drain->rings);
+    VECTOR_FREE(&drain->heap);
+    buffer_free(&drain->copy);
+}
+
+/* The present, in the agent's clock. */
+static uint64_t synchronise(struct drain *drain)
+{
+    if (!drain->uses_counter)
+        return clock_now_ns();
+    uint64_t count = counter_read();
+    uint64_t span = drain->recent.count - drain->first.count, age = count - drain->recent.count;
+    if (age > span / 4 || (double)age * drain->ns_per_count > 10.0 * NS_PER_MS) {
+        drain->recent = read_clocks();
+        drain->ns_per_count = (double)(drain->recent.ns - drain->first.ns) /
+                              (double)(drain->recent.count - drain->first.count);
+    }
+    return count;
+}
+
+static inline uint64_t to_ns(const struct drain *drain, uint64_t time)
+{
+    if (!drain->uses_counter)
+        return time;
+    double offset = (double)(int64_t)(time - drain->recent.count) * drain->ns_per_count;
+    return offset > -1e18 && offset < 1e18 ? drain->recent.ns + (uint64_t)(int64_t)offset : 0;
+}
+
+struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t size,
+                            uint32_t tid)
+{
+    struct ring *ring = NEW(struct ring);
+    *ring = (struct ring){.shared = shared, .size = size, .tid = tid};
+    *shared = (struct agent_thread){.ring_size = size};
+    VECTOR_PUSH(&drain->rings, ring);
+    return ring;
+}
+
+void drain_remove_ring(struct drain *drain, struct ring *ring)
+{
+    VECTOR_EACH (each, &drain->rings)
+        if (*each == ring)
+            *each = drain->rings.items[--drain->rings.count];
+    free(ring);
+}
+
+static inline void pass_on(struct drain *drain, struct record *record)
+{
+    drain->last_ns = record->time_ns = MAX(record->time_ns, drain->last_ns);
+    drain->consumer->consume(drain->consumer, record);
+}
+
+static void report_loss(struct drain *drain, const struct ring *ring, uint64_t calls)
+{
+    pass_on(drain, &(struct record){.size = sizeof(struct record),
+                                    .kind = RECORD_LOSS,
+                                    .thread = ring->tid,
+                                    .frame = calls});
+}
+
+static void release(struct ring *ring)
+{
+    __atomic_store_n(&ring->shared->tail, ring->tail, __ATOMIC_RELEASE);
+}
+
+static void discard(struct drain *drain, struct ring *ring)
+{
+    if (!drain->saw_damage)
+        report(drain->reporter, "thread %u has written over its own trace; calls are missing",
+               ring->tid);
+    drain->saw_damage = true;
+    ring->tail = ring->head;
+}
+
+static inline const volatile struct record *at_tail(const struct ring *ring)
+{
+    return (const void *)((const uint8_t *)ring->shared + AGENT_RING_OFFSET +
+                          (ring->tail & (ring->size - 1)));
+}
+
+/* Moves to the ring's next record, and learns its time; false if there is none. */
+static inline bool peek(struct drain *drain, struct ring *ring)
+{
+    while (ring->tail != ring->head) {
+        uint64_t to_end = ring->size - (ring->tail & (ring->size - 1));
+        uint64_t available = ring->head - ring->tail;
+        bool wraps = at_tail(ring)->size == RING_WRAPS;
+        if (UNLIKELY(wraps ? to_end > available : MIN(to_end, available) < sizeof(struct record))) {
+            discard(drain, ring);
+        } else if (wraps) {
+            ring->tail += to_end;
+        } else {
+            ring->next_time = at_tail(ring)->time_ns;
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline void take(struct drain *drain, struct ring *ring)
+{
+    const volatile struct record *shared = at_tail(ring);
+    uint64_t size = shared->size, taken = align_up(size, RECORD_ALIGNMENT);
+    uint64_t to_end = ring->size - (ring->tail & (ring->size - 1));
+    if (UNLIKELY(size < sizeof *shared || size > RECORD_MAX_SIZE || taken > to_end ||
+                 taken > ring->head - ring->tail)) {
+        discard(drain, ring);
+        return;
+    }
+    __builtin_prefetch((const char *)shared + 1024);
+    struct record *record =
+        memcpy(buffer_reserve(&drain->copy, taken), (const void *)shared, taken);
+    if (UNLIKELY(record->kind != RECORD_CALL && record->kind != RECORD_RETURN &&
+                 record->kind != RECORD_BACKTRACE && record->kind != RECORD_VARIABLE)) {
+        discard(drain, ring);
+        return;
+    }
+    if ((ring->tail + taken) / RELEASE_STEP != ring->tail / RELEASE_STEP)
+        release(ring);
+    ring->tail += taken;
+    record->size = (uint32_t)size;
+    record->thread = ring->tid;
+    if (LIKELY(ring->next_time))
+        record->time_ns = to_ns(drain, ring->next_time);
+    else
+        record->time_ns =
+            record->kind == RECORD_CALL || record->kind == RECORD_RETURN ? clock_now_ns() : 0;
+    pass_on(drain, record);
+}
+
+static void sift_down(struct ring **heap, size_t count, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && heap[child + 1]->next_time < heap[child]->next_time;
+        if (heap[at]->next_time <= heap[child]->next_time)
+            return;
+        struct ring *moved = heap[at];
+        heap[at] = heap[child];
+        heap[child] = moved;
+    }
+}
+
+/* Returns how full the ring is, in eighths, rounded up. */
+static unsigned look_at(struct drain *drain, struct ring *ring)
+{
+    uint64_t lost = __atomic_load_n(&ring->shared->lost, __ATOMIC_RELAXED);
+    if (UNLIKELY(lost > ring->lost))
+        report_loss(drain, ring, lost - ring->lost);
+    ring->lost = lost;
+
+    ring->head = __atomic_load_n(&ring->shared->head, __ATOMIC_ACQUIRE);
+    uint64_t used = ring->head - ring->tail;
+    if (!used)
+        return 0;
+    if (used > ring->size || ring->head % RECORD_ALIGNMENT) {
+        ring->head = align_down(ring->head, RECORD_ALIGNMENT);
+        discard(drain, ring);
+    }
+    if (peek(drain, ring))
+        VECTOR_PUSH(&drain->heap, ring);
+    else
+        release(ring);
+    if (ring->may_grow && used >= ring->size / 2) {
+        ring->crowded = true;
+        ring->shared->owes_stop = 1;
+    }
+    return (unsigned)((MIN(used, ring->size) - 1) / (ring->size / 8)) + 1;
+}
+
+/* Records after `horizon` wait for the next round, in which an earlier one of another thread may
+ * turn up. None can be later than the reading of its ring, unless it has been written over. */
+static void merge(struct drain *drain, uint64_t horizon, uint64_t latest)
+{
+    struct ring **heap = drain->heap.items;
+    size_t count = drain->heap.count;
+    for (size_t at = count / 2; at > 0; at--)
+        sift_down(heap, count, at - 1);
+    while (count) {
+        struct ring *ring = heap[0];
+        if (UNLIKELY(ring->next_time > latest))
+            ring->next_time = horizon;
+        bool goes_on = ring->next_time <= horizon;
+        if (LIKELY(goes_on))
+            take(drain, ring);
+        if (UNLIKELY(!goes_on || !peek(drain, ring))) {
+            release(ring);
+            heap[0] = heap[--count];
+        }
+        if (count > 1)
+            sift_down(heap, count, 0);
+    }
+    drain->heap.count = 0;
+}
+
+uint64_t drain_all(struct drain *drain)
+{
+    if (!drain->rings.count)
+        return UINT64_MAX;
+    uint64_t horizon = synchronise(drain);
+    unsigned fullest = 0;
+    VECTOR_EACH (ring, &drain->rings) {
+        unsigned eighths = look_at(drain, *ring);
+        fullest = MAX(fullest, eighths);
+    }
+    if (drain->heap.count)
+        merge(drain, horizon, synchronise(drain));
+
+    /* While records trickle, the pause may as well be long. */
+    if (fullest > 1)
+        drain->pause_ns = fullest > 2 ? 0 : drain->pause_ns / 2;
+    else
+        drain->pause_ns =
+            MIN(MAX(drain->pause_ns + drain->pause_ns / 4, shortest_pause_ns), longest_pause_ns);
+    return drain->pause_ns;
+}
+
+void drain_insert(struct drain *drain, const struct record *record)
+{
+    uint64_t pause_ns = drain->pause_ns;
+    drain_all(drain);
+    drain->pause_ns = MIN(pause_ns, drain->pause_ns);
+    if (record->time_ns >= drain->last_ns) {
+        drain->last_ns = record->time_ns;
+        drain->consumer->consume(drain->consumer, record);
+    } else {
+        pass_on(drain, memcpy(buffer_reserve(&drain->copy, record->size), record, record->size));
+    }
+}
+
+void drain_counters(struct drain *drain, struct ring *ring, const uint32_t *probes, size_t count)
+{
+    struct agent_counter *counters =
+        (void *)((uint8_t *)ring->shared + AGENT_RING_OFFSET + ring->size);
+    synchronise(drain);
+    for (size_t i = 0; i < MIN(count, ring->size / sizeof *counters); i++) {
+        struct agent_counter counter = counters[i];
+        if (!counter.calls && !counter.time)
+            continue;
+        counters[i] = (struct agent_counter){0};
+        double ns = (double)counter.time * (drain->uses_counter ? drain->ns_per_count : 1);
+        struct record_totals totals = {counter.calls, (uint64_t)MIN(ns, 1e18)};
+        struct record *record =
+            (void *)buffer_reserve(&drain->copy, sizeof *record + sizeof totals);
+        *record = (struct record){.size = sizeof *record + sizeof totals,
+                                  .kind = RECORD_TOTALS,
+                                  .thread = ring->tid,
+                                  .probe = probes[i]};
+        memcpy(record->payload, &totals, sizeof totals);
+        pass_on(drain, record);
+    }
+}

@@ -1,0 +1,186 @@
+#include "engine/patch/shared.h"
+
+#include "engine/breakpoint/remote.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { CHUNK_SIZE = 4 << 20, MEMFD_EXECUTABLE = 0x10 /* MFD_EXEC, from Linux 6.3 */ };
+
+struct chunk {
+    uint8_t *local;
+    address_t remote;
+    size_t size, used;
+};
+
+struct shared_memory {
+    int fd;
+    size_t page, size;
+    VECTOR(struct chunk) chunks;
+    struct shared_block *blocks, *free_blocks;
+
+    /* Two pages, of which the tracee shares the first. The mutex straddles them: the tracee sees
+     * its futex word, but cannot touch the pointers of the robust list. */
+    uint8_t *life;
+    pthread_mutex_t *mutex;
+};
+
+enum { SHARED_MUTEX_BYTES = 8 };
+
+int shared_open_memfd(struct engine *engine, struct task *task, address_t name, bool executable,
+                      int64_t *remote)
+{
+    uint64_t arguments[SYSCALL_ARGUMENTS] = {name, MFD_CLOEXEC | MFD_ALLOW_SEALING};
+    *remote = -EINVAL;
+    if (executable)
+        *remote =
+            remote_syscall(engine, task, "memfd_create",
+                           (uint64_t[SYSCALL_ARGUMENTS]){name, arguments[1] | MEMFD_EXECUTABLE});
+    if (*remote == -EINVAL)
+        *remote = remote_syscall(engine, task, "memfd_create", arguments);
+    if (*remote < 0)
+        return -1;
+    char path[32];
+    snprintf(path, sizeof path, "fd/%d", (int)*remote);
+    return proc_open(task->tid, path, O_RDWR);
+}
+
+static bool hold_life(struct shared_memory *memory)
+{
+    memory->life =
+        mmap(NULL, 2 * memory->page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory->life == MAP_FAILED || mmap(memory->life, memory->page, PROT_READ | PROT_WRITE,
+                                           MAP_SHARED | MAP_FIXED, memory->fd, 0) == MAP_FAILED)
+        return false;
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_t *mutex = (void *)(memory->life + memory->page - SHARED_MUTEX_BYTES);
+    if (pthread_mutex_init(mutex, &attributes) == 0 && pthread_mutex_trylock(mutex) == 0)
+        memory->mutex = mutex;
+    return memory->mutex;
+}
+
+static bool add_chunk(struct shared_memory *memory, int64_t remote, size_t size, size_t skipped)
+{
+    void *local = remote < 0 ? MAP_FAILED
+                             : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory->fd,
+                                    (off_t)(memory->size - skipped));
+    if (local == MAP_FAILED)
+        return false;
+    VECTOR_PUSH(&memory->chunks, (struct chunk){local, (address_t)remote, size, memory->page});
+    memory->size += size - skipped;
+    return true;
+}
+
+struct shared_memory *shared_memory_new(struct engine *engine, struct task *task, address_t name)
+{
+    struct shared_memory *memory = NEW(struct shared_memory);
+    int64_t theirs, address = -1;
+    memory->page = (size_t)getpagesize();
+    memory->life = MAP_FAILED;
+    memory->fd = shared_open_memfd(engine, task, name, false, &theirs);
+    if (memory->fd >= 0 && ftruncate(memory->fd, CHUNK_SIZE) == 0 &&
+        fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 && hold_life(memory))
+        address =
+            remote_syscall(engine, task, "mmap",
+                           (uint64_t[SYSCALL_ARGUMENTS]){0, CHUNK_SIZE, PROT_READ | PROT_WRITE,
+                                                         MAP_SHARED, (uint64_t)theirs});
+    if (theirs >= 0)
+        remote_syscall(engine, task, "close", (uint64_t[SYSCALL_ARGUMENTS]){(uint64_t)theirs});
+    if (!add_chunk(memory, address, CHUNK_SIZE, 0)) {
+        shared_memory_free(memory, false);
+        return NULL;
+    }
+    remote_syscall(engine, task, "madvise",
+                   (uint64_t[SYSCALL_ARGUMENTS]){(uint64_t)address, CHUNK_SIZE, MADV_DONTFORK});
+    return memory;
+}
+
+void shared_memory_free(struct shared_memory *memory, bool unused)
+{
+    if (memory->mutex) { /* the tracee may have written over the owner's id */
+        *(volatile pid_t *)memory->mutex = gettid();
+        if (pthread_mutex_unlock(memory->mutex) != 0)
+            memory->life = MAP_FAILED; /* still on the robust list, so it must stay mapped */
+    }
+    if (memory->life != MAP_FAILED)
+        munmap(memory->life, 2 * memory->page);
+    if (unused)
+        fallocate(memory->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)memory->size);
+    VECTOR_EACH (chunk, &memory->chunks)
+        munmap(chunk->local, chunk->size);
+    VECTOR_FREE(&memory->chunks);
+    for (struct shared_block *block = memory->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    if (memory->fd >= 0)
+        close(memory->fd);
+    free(memory);
+}
+
+void shared_memory_unmap_old(struct engine *engine, struct task *task)
+{
+    struct mappings mappings;
+    proc_read_mappings(task->tid, &mappings);
+    VECTOR_EACH (mapping, &mappings.all)
+        if (!strcmp(mapping->path, "/memfd:" SHARED_MEMORY_NAME))
+            remote_syscall(
+                engine, task, "munmap",
+                (uint64_t[SYSCALL_ARGUMENTS]){mapping->start, mapping->end - mapping->start});
+    mappings_free(&mappings);
+}
+
+address_t shared_memory_tracer_word(const struct shared_memory *memory)
+{
+    return memory->chunks.items[0].remote + memory->page - SHARED_MUTEX_BYTES;
+}
+
+/* mremap with no old size maps the same file again from a page that is mapped, so the tracee needs
+ * no descriptor. It doubles, since among many busy threads each such call takes long. */
+static bool grow(struct shared_memory *memory, struct engine *engine, struct task *task,
+                 size_t wanted)
+{
+    const struct chunk *last = &memory->chunks.items[memory->chunks.count - 1];
+    size_t size = MAX(wanted, memory->size) + memory->page;
+    if (ftruncate(memory->fd, (off_t)(memory->size + size - memory->page)) != 0)
+        return false;
+    const uint64_t arguments[SYSCALL_ARGUMENTS] = {last->remote + last->size - memory->page, 0,
+                                                   size, MREMAP_MAYMOVE};
+    return add_chunk(memory, remote_syscall(engine, task, "mremap", arguments), size, memory->page);
+}
+
+struct shared_block *shared_block_take(struct shared_memory *memory, struct engine *engine,
+                                       struct task *task, size_t size)
+{
+    size = align_up(size, memory->page);
+    for (struct shared_block **link = &memory->free_blocks; *link; link = &(*link)->next_free) {
+        struct shared_block *block = *link;
+        if (block->size == size) {
+            *link = block->next_free;
+            return block;
+        }
+    }
+    struct chunk *chunk = &memory->chunks.items[memory->chunks.count - 1];
+    if (chunk->size - chunk->used < size) {
+        if (!grow(memory, engine, task, size))
+            return NULL;
+        chunk = &memory->chunks.items[memory->chunks.count - 1];
+    }
+    struct shared_block *block = NEW(struct shared_block);
+    *block = (struct shared_block){chunk->local + chunk->used, chunk->remote + chunk->used, size,
+                                   NULL, memory->blocks};
+    chunk->used += size;
+    return memory->blocks = block;
+}
+
+void shared_block_return(struct shared_memory *memory, struct shared_block *block)
+{
+    block->next_free = memory->free_blocks;
+    memory->free_blocks = block;
+}

@@ -1,0 +1,131 @@
+/* The state of the fast engine, for its own files. */
+#pragma once
+
+#include "agent/protocol.h"
+#include "engine/breakpoint/engine.h"
+#include "engine/patch/drain.h"
+#include "engine/patch/payload.h"
+#include "sysdeps/patch.h"
+
+/* Why a function stays on its breakpoint. */
+enum fallback {
+    FALLBACK_NONE,
+    FALLBACK_SHORT,
+    FALLBACK_JUMPED_INTO,
+    FALLBACK_UNMOVABLE,
+    FALLBACK_CALLER,
+    FALLBACK_NOT_CALLED,
+    FALLBACK_LOADER,
+    FALLBACK_GO,
+    FALLBACK_USDT,
+    FALLBACK_OVERLAP,
+    FALLBACK_IN_USE,
+    FALLBACK_NO_MEMORY,
+    FALLBACK_GENERATED,
+    FALLBACK_UNWIND,
+    FALLBACK_FAULTED,
+    FALLBACK_NO_RING,
+    FALLBACK_COUNT
+};
+
+struct fast {
+    struct accelerator accelerator;
+    struct engine *engine;
+    struct drain drain;
+    struct payload agent, hook; /* the hook has no bytes if there is none */
+    VECTOR(struct fast_space *) spaces;
+    size_t large_rings; /* in use */
+
+    struct map counters;      /* each counted probe's index plus 1, by probe id */
+    VECTOR(uint32_t) counted; /* the probe id of each counter */
+    struct map hits;          /* by probe id: an enum fallback, or FALLBACK_COUNT if recorded */
+    VECTOR(const char *) refusals; /* of whole processes, said so far */
+    struct error *hook_error;      /* from a process that had nothing to hook */
+    bool hook_loaded;
+    bool agent_loaded;
+    bool missed_agent; /* some stop was no moment to load it */
+};
+
+/* Where the agent's parts are in one space. */
+struct agent_addresses {
+    address_t state, tables, stubs, enter, stop, fixups;
+};
+
+enum agent_phase { AGENT_WANTED, AGENT_READY, AGENT_REFUSED };
+
+struct waiting_place {
+    address_t address;
+    bool unused; /* no thread can be in its module yet */
+};
+
+struct fast_space {
+    struct fast *fast;
+    struct trap_space *trap;
+    enum agent_phase phase;
+    bool working; /* a thread of it runs code for us */
+
+    /* Looking for a moment to load the agent. */
+    bool awaits_start;     /* the program's entry point will be one */
+    address_t entry_point; /* once it has a breakpoint */
+    bool at_start;
+    bool hook_postponed; /* the hook would not load; try again when there is something to hook */
+    unsigned attempts;
+    uint64_t next_attempt_ns, rests_until_ns, next_kick_ns;
+    size_t kicks;
+
+    struct agent_addresses agent;
+    struct agent_state state; /* as last written */
+    unsigned version;         /* of the modules, when the state was last made to fit them */
+    struct shared_memory *shared;
+    bool was_interrupted; /* a signal handler may yet return into the agent */
+    bool needs_memory;    /* forked, and yet to run */
+    address_t prctl;
+
+    VECTOR(struct waiting_place) waiting; /* breakpoints with sites to take over */
+    struct map patches;                   /* by address */
+    struct map thunks;                    /* by what they replace, and plans by their probe */
+    struct map fallbacks;                 /* enum fallback, by the address of a breakpoint */
+};
+
+struct fast_thread {
+    address_t thread_pointer;
+    struct ring *ring; /* or NULL */
+    struct shared_block *block;
+    address_t binding; /* its struct agent_binding; 0 while the agent cannot find the ring */
+
+    uint64_t last_request; /* a hash of what it last came to a thunk's breakpoint for */
+
+    /* A signal that is held back until the thread leaves the agent. */
+    bool holds_signal;
+    siginfo_t signal;
+    uint64_t mask;
+};
+
+static inline struct fast_space *task_fast_space(const struct task *task)
+{
+    return task_space(task)->fast;
+}
+
+static inline struct remote_memory *fast_memory(const struct fast_space *space)
+{
+    return &space->trap->base.memory;
+}
+
+static inline address_t fast_last_state(const struct fast_space *space)
+{
+    return space->agent.tables + offsetof(struct agent_tables, last_state);
+}
+
+static inline void fast_write_state(struct fast_space *space)
+{
+    remote_memory_write(fast_memory(space), fast_last_state(space), &space->state,
+                        sizeof space->state);
+    remote_memory_write(fast_memory(space), space->agent.state, &space->state, sizeof space->state);
+}
+
+/* Counts a probe for fast_report(); FALLBACK_COUNT stands for the agent. */
+static inline void fast_note_hit(struct fast *fast, const struct probe *probe, enum fallback reason)
+{
+    if (reason != FALLBACK_COUNT || !map_get(&fast->hits, probe->id))
+        map_put(&fast->hits, probe->id, (void *)(uintptr_t)reason);
+}

@@ -1,0 +1,1 @@
+ltrace_module(filter USES base)

@@ -1,0 +1,1 @@
+ltrace_module(module USES elf sysdeps unwind)

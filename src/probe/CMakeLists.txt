@@ -1,0 +1,1 @@
+ltrace_module(probe USES filter module plan)

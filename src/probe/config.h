@@ -1,0 +1,56 @@
+/* What to trace, and what to capture. */
+#pragma once
+
+#include "base/vector.h"
+#include "filter/filter.h"
+#include "plan/plan.h"
+
+#include <sys/types.h>
+
+enum debug_topic {
+    DEBUG_GENERAL = 01,
+    DEBUG_EVENTS = 010,
+    DEBUG_PROCESSES = 020,
+    DEBUG_FUNCTIONS = 040,
+};
+
+struct trace_config {
+    char **command; /* or NULL */
+    VECTOR(pid_t) pids;
+    const char *user; /* -u, or NULL */
+    bool follow;      /* -f */
+
+    /* The filters are never NULL. */
+    bool default_imports;     /* none of -e, -l, -L and -g was given */
+    struct filter *imports;   /* -e */
+    struct filter *libraries; /* -l */
+    struct filter *entries;   /* -x */
+    struct filter *usdt;      /* --probe: rules over provider:name */
+    bool bare_names;          /* -g */
+
+    /* Selects entries in every module, beside -x, and overrides all prototype files. Returns the
+     * prototype of a function that it selects, else NULL. Of aliases, the lowest rank is used.
+     * One without a result need not have returns or backtraces. May be NULL. */
+    const char *(*own_entry)(const char *name, unsigned *rank);
+
+    bool all_syscalls;    /* -S */
+    string_list syscalls; /* --syscalls, split at the commas */
+    bool no_seccomp;
+
+    string_list prototype_paths; /* -F, split at the colons */
+    struct plan_limits limits;
+    bool wants_values;        /* else payloads are empty, and failures unknown */
+    bool wants_callers;       /* a location for each call's return address */
+    uint32_t backtrace_depth; /* -w, or 0 */
+
+    string_list variables; /* --show: NAME or NAME:TYPE */
+
+    bool fast;
+    bool drop;             /* rather than make a thread wait for us */
+    bool exact_order;      /* no return is stamped before a call of another thread that led to it */
+    const char *hook_path; /* or NULL */
+
+    bool in_step;         /* flush each record before its thread runs on */
+    uint64_t duration_ns; /* then detach; 0 for no limit */
+    unsigned debug;       /* enum debug_topic */
+};

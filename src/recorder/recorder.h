@@ -1,0 +1,54 @@
+/* Makes the records of stopped threads. They wait here until recorder_deliver(), so that a thread
+ * can run on while its records are formatted. */
+#pragma once
+
+#include "probe/registry.h"
+
+struct recorder {
+    const struct trace_config *config;
+    struct registry *registry;
+    struct record_consumer *consumer; /* NULL discards */
+    struct buffer pending, payload;
+    address_t *frames; /* room for one backtrace */
+};
+
+struct stopped_thread {
+    pid_t tid, pid;
+    struct address_space *space;
+    const struct registers *registers; /* may be NULL for a system call without a backtrace */
+};
+
+void recorder_free(struct recorder *recorder);
+
+/* `header` needs no size, and gets the present time. */
+void recorder_add(struct recorder *recorder, const struct record *header, const void *payload,
+                  size_t size);
+
+/* Defines the probe if this is its first use. `home` is NULL for a system call. */
+void recorder_define(struct recorder *recorder, struct probe *probe, const struct abi *abi,
+                     const struct address_space *space, const struct module *home);
+
+/* Names the code at a return address, unless that has been done for this process. */
+void recorder_locate(struct recorder *recorder, const struct stopped_thread *thread,
+                     address_t address);
+
+/* Adds what the options want to know of a call's origin: its caller, or a backtrace that starts at
+ * `from`, which is a return address if `is_call`. */
+void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
+                     const struct call_frame *from, bool is_call);
+
+/* Adds the values of the --show variables, for the thread's next call. */
+void recorder_variables(struct recorder *recorder, const struct stopped_thread *thread);
+
+struct capture_request {
+    const struct probe *probe;
+    struct capture_registers *registers; /* with `words` and `stack` filled */
+    struct capture_kept *kept;
+    address_t code; /* an address in the module whose errno the call sets */
+};
+
+/* Adds a call or a return, as `header` says, with the values that the probe's plan captures. */
+void recorder_capture(struct recorder *recorder, const struct stopped_thread *thread,
+                      const struct record *header, const struct capture_request *request);
+
+void recorder_deliver(struct recorder *recorder);

@@ -1,0 +1,1 @@
+ltrace_module(tracer USES engine/breakpoint engine/patch)

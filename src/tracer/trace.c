@@ -1,0 +1,232 @@
+/* The tracer proper: a process in a group of its own. The engine has a thread to itself, whose end
+ * frees the tracees that were not woken to be detached, however long the output then takes. */
+#include "tracer/trace.h"
+
+#include "engine/breakpoint/trap.h"
+#include "engine/patch/fast.h"
+#include "sysdeps/syscalls.h"
+#include "tracer/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <setjmp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { ENGINE_STACK = 16 << 20, CRASH_STACK = 64 << 10, OUTPUT_GRACE_SECONDS = 3 };
+
+static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+
+/* What signal handlers need. */
+volatile sig_atomic_t trace_leaving;
+static volatile sig_atomic_t released, crash_signal;
+static sigjmp_buf crash_landing;
+
+struct run {
+    struct engine *engine;
+    struct fast *fast;     /* or NULL */
+    struct launch *launch; /* or NULL */
+    sigset_t mask;         /* for the engine's thread */
+    struct error *error;
+    bool keeps;
+    sem_t done;
+};
+
+static void on_leave(int number)
+{
+    int saved = errno;
+    if (released) { /* only the output is left, and its reader may have stalled */
+        signal(SIGALRM, SIG_DFL);
+        alarm(OUTPUT_GRACE_SECONDS);
+    } else if (!trace_leaving) {
+        trace_leaving = number;
+        raise(SIGCHLD);
+    }
+    errno = saved;
+}
+
+static void on_crash(int number)
+{
+    if (crash_signal || released) {
+        signal(number, SIG_DFL);
+        raise(number);
+        return;
+    }
+    crash_signal = number;
+    siglongjmp(crash_landing, 1);
+}
+
+static void catch_crashes(void *stack)
+{
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = CRASH_STACK}, NULL);
+    struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        sigaction(crashes[i], &action, NULL);
+}
+
+static void *run_engine(void *argument)
+{
+    struct run *run = argument;
+    char crash_stack[CRASH_STACK];
+    if (!sigsetjmp(crash_landing, 1)) {
+        catch_crashes(crash_stack);
+        pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
+        run->error = trap_start(run->engine, run->launch);
+        if (!run->error)
+            run->error = trap_run(run->engine);
+        trap_release(run->engine, false);
+    } else {
+        trap_release(run->engine, true);
+    }
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    bool keeps = run->keeps = trap_must_keep(run->engine);
+    sem_post(&run->done);
+    if (keeps)
+        trap_keep();
+    return NULL;
+}
+
+/* The command has been forked by now, and inherits none of this. */
+static void become_tracer(pid_t supervisor, sigset_t *mask)
+{
+    static const int ignored[] = {SIGPIPE, SIGXFSZ, SIGTTOU, SIGTTIN, SIGTSTP};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t leaving;
+    supervisor_signals(&leaving);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigismember(&leaving, number) == 1) /* no SA_RESTART: a blocked write must return */
+            sigaction(number, &(struct sigaction){.sa_handler = on_leave}, NULL);
+    sigemptyset(mask);
+    sigaddset(mask, SIGCHLD);
+
+    setpgid(0, 0);
+    prctl(PR_SET_NAME, "lt-tracer"); /* so that `killall -9 ltrace` reaches only the supervisor */
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    if (getppid() != supervisor)
+        trace_leaving = SIGTERM;
+
+    /* Each traced address space takes two descriptors. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    mallopt(M_ARENA_MAX, 1);
+}
+
+static struct error *run_to_release(struct run *run, pthread_t *thread)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    sem_init(&run->done, 0, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, ENGINE_STACK);
+    int failure = pthread_create(thread, &attributes, run_engine, run);
+    pthread_attr_destroy(&attributes);
+    if (failure)
+        return error_from_errno(failure, "cannot start a thread");
+    while (sem_wait(&run->done) != 0)
+        continue;
+    if (!run->keeps)
+        pthread_join(*thread, NULL);
+    return run->error;
+}
+
+static int conclude(struct run *run, struct trace_viewer *viewer, struct error *error)
+{
+    int interruption = trace_leaving, status;
+    released = true;
+    trace_leaving = 0;
+    pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
+    if (crash_signal) {
+        static const char message[] =
+            "ltrace: the tracer has crashed and detached; the traced program runs on\n";
+        (void)!write(STDERR_FILENO, message, sizeof message - 1);
+        return W_EXITCODE(0, crash_signal);
+    }
+    if (!error && !(error = viewer->finish(viewer))) {
+        trap_report_gaps(run->engine);
+        if (run->fast)
+            fast_report(run->fast);
+    }
+    if (error) {
+        report_error(viewer->reporter, error);
+        return W_EXITCODE(1, 0);
+    }
+    return trap_command_status(run->engine, &status) ? status : W_EXITCODE(0, interruption);
+}
+
+/* The tracees' seccomp filter needs a tracer, so we stay, unseen, for as long as they do. */
+static void stay_behind(pthread_t thread, int verdict, int status)
+{
+    sigset_t leaving;
+    supervisor_signals(&leaving);
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigismember(&leaving, number) == 1)
+            signal(number, SIG_IGN);
+    (void)!write(verdict, &status, sizeof status);
+    close_range(0, ~0U, 0);
+    (void)!chdir("/");
+    pthread_join(thread, NULL);
+}
+
+static int run_tracer(const struct trace_config *config, struct trace_viewer *viewer,
+                      const sigset_t *command_mask, pid_t supervisor, int verdict)
+{
+    struct launch launch;
+    struct run run = {.launch = config->command ? &launch : NULL};
+    struct launch_request request = {config->command, config->user,
+                                     trap_uses_seccomp(config) ? &config->syscalls : NULL,
+                                     command_mask};
+    struct error *error = syscall_check_patterns(&config->syscalls);
+    run.engine = trap_new(config, viewer->consumer, viewer->reporter, &trace_leaving);
+    if (!error && config->fast)
+        error = fast_new(run.engine, &run.fast);
+    if (!error && config->command)
+        error = launch_prepare(&request, &launch);
+    pid_t foreground = getpgrp();
+    become_tracer(supervisor, &run.mask);
+    int terminal = viewer->wants_terminal ? open("/dev/tty", O_RDWR | O_CLOEXEC) : -1;
+    bool has_terminal = tcgetpgrp(terminal) == foreground && tcsetpgrp(terminal, getpgrp()) == 0;
+
+    pthread_t thread = {0};
+    if (!error)
+        error = run_to_release(&run, &thread);
+    int status = conclude(&run, viewer, error);
+    if (has_terminal)
+        tcsetpgrp(terminal, foreground);
+    if (run.keeps)
+        stay_behind(thread, verdict, status);
+    if (crash_signal) /* nothing else can be trusted to run */
+        raise(crash_signal);
+    trap_free(run.engine);
+    if (run.fast)
+        fast_free(run.fast);
+    return status;
+}
+
+int trace_run(const struct trace_config *config, struct trace_viewer *viewer, bool *is_tracer)
+{
+    sigset_t blocked, before;
+    supervisor_signals(&blocked);
+    sigprocmask(SIG_BLOCK, &blocked, &before);
+    int verdict[2];
+    pid_t supervisor = getpid(), tracer = pipe2(verdict, O_CLOEXEC) == 0 ? fork() : -1;
+    *is_tracer = tracer == 0;
+    if (tracer < 0) {
+        report_error(viewer->reporter, error_from_errno(errno, "cannot start the tracer"));
+        return W_EXITCODE(1, 0);
+    }
+    close(verdict[*is_tracer ? 0 : 1]);
+    return *is_tracer ? run_tracer(config, viewer, &before, supervisor, verdict[1])
+                      : supervisor_run(tracer, verdict[0]);
+}

@@ -1,1 +1,0 @@
-ltrace_module(trap USES target)
