@@ -12,7 +12,7 @@ _ltrace() {
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
         where indent align by sort output format save load allocs show hook debug)
-    local flags=(no-plt no-seccomp list failed demangle no-signals color stats histogram top
+    local flags=(no-plt no-seccomp list failed demangle no-signals classic color stats histogram top
         fast drop help version)
     local takes_value
     takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"

@@ -33,6 +33,7 @@ _arguments -s -S \
     '(-n --indent)'{-n+,--indent=}'[indent nested calls]:spaces' \
     '(-a --align)'{-a+,--align=}'[align results]:column' \
     '(-b --no-signals)'{-b,--no-signals}'[leave out signals]' \
+    '--classic[write lines as ltrace 0.8.1 does]' \
     '--color=-[use colour]::when:(auto always never)' \
     '*--show=[show a global variable at each call]:name and type' \
     '--fast[use trampolines instead of breakpoints]' \

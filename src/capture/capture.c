@@ -67,7 +67,7 @@ static void put_other_step(struct machine *machine, const struct capture_step *s
     else if (!found || !machine_load_pointer(machine, spot, &address))
         machine_put(machine, PAYLOAD_UNKNOWN, 0);
     else if (step->kind == STEP_FORMAT)
-        machine_put_format(machine, address);
+        machine_put_format(machine, address, (uint32_t)step->operand);
     else
         machine_put(machine, PAYLOAD_ADDRESS, address);
 }

@@ -90,7 +90,7 @@ enum step_kind {
                      none */
     STEP_VALUE,   /* node number `operand` */
     STEP_OUTPUT,  /* the same, but only the address if the call failed */
-    STEP_FORMAT,
+    STEP_FORMAT,  /* a printf string of characters of `operand` bytes, and its arguments */
 };
 
 enum step_cause { STEP_CAUSE_NONE, STEP_CAUSE_ERRNO, STEP_CAUSE_RESULT };

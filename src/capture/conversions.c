@@ -9,6 +9,7 @@ struct scanner {
     uint32_t left;
     uint32_t unnumbered; /* arguments taken without n$ */
     uint64_t named;      /* a bit for each argument */
+    uint8_t character_size;
     uint8_t at, size;
     uint8_t current; /* 0 at the end, for good */
     uint8_t chunk[48];
@@ -19,12 +20,27 @@ struct modifier {
     bool is_long, is_long_double;
 };
 
+/* Leaves one byte for each wide character. Those past 255 mean nothing in a conversion. */
+static void narrow_chunk(struct scanner *scanner)
+{
+    scanner->size /= scanner->character_size;
+    for (unsigned i = 0; i < scanner->size; i++) {
+        const uint8_t *character = scanner->chunk + i * scanner->character_size;
+        uint8_t high = 0;
+        for (unsigned byte = 1; byte < scanner->character_size; byte++)
+            high |= character[byte];
+        scanner->chunk[i] = high ? '?' : character[0];
+    }
+}
+
 static void refill(struct scanner *scanner)
 {
-    size_t size = MIN(sizeof scanner->chunk, bytes_left_in_page(scanner->next));
-    size = MIN(size, scanner->left);
+    size_t width = scanner->character_size;
+    size_t size = MIN(sizeof scanner->chunk, MAX(bytes_left_in_page(scanner->next), width));
+    size = MIN(size, scanner->left) & -width;
     if (size)
         size = machine_read(scanner->machine, spot_remote(scanner->next), scanner->chunk, size);
+    size &= -width;
     if (!size) {
         scanner->conversions->cut = scanner->left < FORMAT_MAX_SIZE;
         scanner->chunk[0] = 0;
@@ -33,6 +49,8 @@ static void refill(struct scanner *scanner)
     scanner->left -= size;
     scanner->size = (uint8_t)size;
     scanner->at = 0;
+    if (width > 1)
+        narrow_chunk(scanner);
 }
 
 static inline void advance(struct scanner *scanner)
@@ -187,7 +205,8 @@ static void scan_conversion(struct scanner *scanner)
     advance(scanner);
 }
 
-void conversions_scan(struct machine *machine, address_t format, struct conversions *conversions)
+void conversions_scan(struct machine *machine, address_t format, uint32_t character_size,
+                      struct conversions *conversions)
 {
     conversions->count = 0;
     conversions->cut = false;
@@ -198,6 +217,7 @@ void conversions_scan(struct machine *machine, address_t format, struct conversi
     struct scanner scanner;
     scanner.machine = machine;
     scanner.conversions = conversions;
+    scanner.character_size = (uint8_t)character_size;
     scanner.next = format;
     scanner.left = FORMAT_MAX_SIZE;
     scanner.named = scanner.unnumbered = 0;

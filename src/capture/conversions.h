@@ -34,4 +34,5 @@ static inline unsigned conversion_size(uint8_t code)
     return 1U << (code & ((1 << PAYLOAD_STYLE_SHIFT) - 1));
 }
 
-void conversions_scan(struct machine *machine, address_t format, struct conversions *conversions);
+void conversions_scan(struct machine *machine, address_t format, uint32_t character_size,
+                      struct conversions *conversions);

@@ -118,7 +118,7 @@ static uint32_t put_arguments(struct machine *machine, const struct conversions 
     return done;
 }
 
-void machine_put_format(struct machine *machine, address_t format)
+void machine_put_format(struct machine *machine, address_t format, uint32_t character_size)
 {
     if (machine_room(machine) < 2 * PAYLOAD_HEAD_MAX) {
         machine_put(machine, PAYLOAD_UNKNOWN, 0);
@@ -126,14 +126,14 @@ void machine_put_format(struct machine *machine, address_t format)
     }
     uint8_t *head = machine->at;
     machine_put(machine, PAYLOAD_LIST_CUT, 1);
-    struct byte_run run = {UINT64_MAX, machine->program->string_limit, 1, true};
+    struct byte_run run = {UINT64_MAX, machine->program->string_limit, character_size, true};
     machine_put_string(machine, format, &run);
     if (machine_room(machine) < sizeof(struct conversions))
         return;
 
     machine->end -= sizeof(struct conversions);
     struct conversions *conversions = (struct conversions *)machine->end;
-    conversions_scan(machine, format, conversions);
+    conversions_scan(machine, format, character_size, conversions);
     uint32_t done = put_arguments(machine, conversions);
     bool is_cut = conversions->cut || done < conversions->count;
     head_amend(head, is_cut ? PAYLOAD_LIST_CUT : PAYLOAD_LIST, 1 + done);

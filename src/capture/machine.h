@@ -172,4 +172,4 @@ void machine_put_string(struct machine *machine, address_t address, const struct
 void machine_put_value(struct machine *machine, const struct capture_node *node, struct spot spot);
 
 /* format.c */
-void machine_put_format(struct machine *machine, address_t format);
+void machine_put_format(struct machine *machine, address_t format, uint32_t character_size);

@@ -120,8 +120,9 @@ void destination_adapt(struct options *options, int fd)
     bool is_terminal = isatty(fd);
     if (display->align == OPTION_UNSET)
         display->align = default_align(fd);
-    display->colour = options->colour == COLOUR_AUTO ? is_terminal && terminal_wants_colour()
-                                                     : options->colour == COLOUR_ALWAYS;
+    bool suits_colour = is_terminal && !options->config.classic && terminal_wants_colour();
+    display->colour =
+        options->colour == COLOUR_AUTO ? suits_colour : options->colour == COLOUR_ALWAYS;
     bool has_lines =
         !options->summary && !recording_path(options) && options->format <= FORMAT_JSON;
     options->config.in_step =

@@ -115,6 +115,18 @@ static struct error *set_match(struct options *options, UNUSED const struct opti
     return narrow_add_pattern(&options->narrow, text);
 }
 
+/* A bare number is seconds, as for --duration, but here milliseconds are often what was meant. */
+static struct error *set_threshold(struct options *options, const struct option_row *row,
+                                   const char *text)
+{
+    struct error *error = option_set_duration(options, row, text);
+    if (!error && options->narrow.slower_than_ns && !text[strspn(text, "0123456789.")])
+        report(options->reporter,
+               "--slower-than: %s has no unit, so it is taken as seconds; write %ss or %sms", text,
+               text, text);
+    return error;
+}
+
 static struct error *set_span(struct options *options, UNUSED const struct option_row *row,
                               const char *text)
 {
@@ -171,7 +183,7 @@ const struct option_row option_rows[] = {
     {0, "list", NULL, "print what is selected, and run nothing", option_set_flag, AT(list)},
 
     {.help = "Which calls to keep"},
-    {0, "slower-than", "TIME", "those that take longer, such as 100ms", option_set_duration, AT(narrow.slower_than_ns)},
+    {0, "slower-than", "TIME", "those that take longer, such as 100ms", set_threshold, AT(narrow.slower_than_ns)},
     {0, "failed", NULL, "those that fail", option_set_flag, AT(narrow.failed)},
     {0, "match", "REGEX", "those whose 'name(arguments) = result' matches", .apply = set_match},
     {0, "span", "START..END", "from START's entry to END's return, as one call", .apply = set_span},
@@ -192,6 +204,7 @@ const struct option_row option_rows[] = {
     {'n', "indent", "N", "indent nested calls by N spaces", option_set_number, AT(display.indent), .most = 20},
     {'a', "align", "N", "put '=' in column N", option_set_number, AT(display.align), .most = 10000},
     {'b', "no-signals", NULL, "leave out signals", option_set_flag, AT(display.hide_signals)},
+    {0, "classic", NULL, "lines as ltrace 0.8.1 writes them, for old scripts", option_set_flag, AT(config.classic)},
     {0, "color", "[WHEN]", "auto, always or never", .apply = set_colour},
 
     {.help = "Summaries"},

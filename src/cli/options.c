@@ -42,6 +42,22 @@ static void describe_to_getopt(struct buffer *letters, struct option *names)
     }
 }
 
+/* `word` is --NAME or --NAME=VALUE, and NAME starts no option or several. */
+static struct error *explain_unknown(const char *word)
+{
+    int length = (int)strcspn(word, "=");
+    struct buffer matches = {0};
+    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
+        if (row->name && length > 2 && !strncmp(row->name, word + 2, length - 2))
+            buffer_add_format(&matches, "%s--%s", matches.size ? ", " : "", row->name);
+    struct error *error =
+        matches.size ? error_new("%.*s is short for several options; write one of %s", length, word,
+                                 buffer_text(&matches))
+                     : error_new("there is no option %.*s; ltrace --help lists them", length, word);
+    buffer_free(&matches);
+    return error;
+}
+
 static struct error *apply(struct options *options, int code, const char *word)
 {
     bool is_wrong = code == '?' || code == ':';
@@ -50,8 +66,7 @@ static struct error *apply(struct options *options, int code, const char *word)
     if (!row && meant)
         return error_new("there is no option -%c; ltrace --help lists them", meant);
     if (!row)
-        return error_new("'%s' is no option, or is short for several; ltrace --help lists them",
-                         word);
+        return explain_unknown(word);
 
     struct error *error = code == ':'   ? error_new("its %s is missing", row->argument)
                           : code == '?' ? error_new("it takes no value")
@@ -159,7 +174,8 @@ static void settle_display(struct options *options)
 {
     const struct trace_config *config = &options->config;
     struct display *display = &options->display;
-    display->limits = (struct render_limits){config->limits.string, config->limits.array};
+    display->limits =
+        (struct render_limits){config->limits.string, config->limits.array, config->classic};
     display->backtrace_depth = config->backtrace_depth;
     display->bare_names = config->bare_names;
     display->thread_exits = config->follow;
@@ -171,6 +187,12 @@ static void settle_display(struct options *options)
     /* The time is what these are about. */
     display->durations |= options->span_start || options->narrow.slower_than_ns != NARROW_ANY_TIME;
     options->table.json = options->format == FORMAT_JSON;
+}
+
+static bool environment_wants_classic(void)
+{
+    const char *value = getenv("LTRACE_CLASSIC");
+    return value && *value && strcmp(value, "0") != 0;
 }
 
 struct error *options_parse(struct options *options, int argc, char **argv,
@@ -193,6 +215,7 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     options->summary |= options->top || table->stats || table->histogram || table->keys.count;
     options->no_default |= options->config.bare_names && !options->load_path;
     struct trace_config *config = &options->config;
+    config->classic |= environment_wants_classic();
     config->exact_order = options->allocs_path;
     config->fast |= config->drop || config->hook_path || options->allocs_path;
     options->has_variables = config->variables.count || config->hook_path;

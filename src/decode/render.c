@@ -9,6 +9,15 @@ struct enclosing {
 static void render_within(const struct value *value, const struct render_limits *limits,
                           const struct enclosing *enclosing, struct buffer *out);
 
+/* For a lens that ltrace 0.8.1 lacks, the plain number. */
+static void render_classic_integer(const struct value *value, struct buffer *out)
+{
+    struct value number = *value;
+    if (value->lens > LENS_ENUM && value->lens != LENS_SIGNAL)
+        number.lens = LENS_PLAIN;
+    render_integer(&number, out);
+}
+
 static void render_bytes(const struct value *value, const struct render_limits *limits,
                          struct buffer *out)
 {
@@ -18,14 +27,14 @@ static void render_bytes(const struct value *value, const struct render_limits *
         size_t size = MIN(value->size, (uint64_t)limits->string * character_size);
         render_string(value->bytes, size, character_size, out);
         truncated |= size < value->size;
-    } else if (value->lens == LENS_BITVEC) {
+    } else if (value->lens == LENS_BITVEC || (value->lens == LENS_SIGSET && limits->classic)) {
         render_bits(value->bytes, value->size, out);
     } else if (value->type->kind == TYPE_INTEGER) {
         render_long_integer(value, out);
     } else if (value->lens == LENS_SIGSET) {
         render_signal_set(value->bytes, value->size, out);
     } else {
-        render_sockaddr(value->bytes, value->size, out);
+        render_sockaddr(value->bytes, value->size, render_padding(limits), out);
     }
     if (truncated)
         buffer_add_text(out, "...");
@@ -38,13 +47,14 @@ static void render_items(const struct value *value, size_t count, const char bra
     bool truncated = value->truncated || count < value->count;
     buffer_add_char(out, brackets[0]);
     if (count || truncated) {
-        buffer_add_char(out, ' ');
+        buffer_add_text(out, render_padding(limits));
         for (size_t i = 0; i < count; i++) {
             if (i)
                 buffer_add_text(out, ", ");
             render_within(&value->items[i], limits, enclosing, out);
         }
-        buffer_add_text(out, truncated ? "... " : " ");
+        buffer_add_text(out, truncated ? "..." : "");
+        buffer_add_text(out, render_padding(limits));
     }
     buffer_add_char(out, brackets[1]);
 }
@@ -52,7 +62,8 @@ static void render_items(const struct value *value, size_t count, const char bra
 static void render_struct(const struct value *value, const struct render_limits *limits,
                           const struct enclosing *enclosing, struct buffer *out)
 {
-    if ((value->lens == LENS_TIMESPEC || value->lens == LENS_TIMEVAL) && render_seconds(value, out))
+    bool is_time = value->lens == LENS_TIMESPEC || value->lens == LENS_TIMEVAL;
+    if (is_time && !limits->classic && render_seconds(value, out))
         return;
 
     struct enclosing self = {value->type->fields, enclosing};
@@ -76,7 +87,10 @@ static void render_within(const struct value *value, const struct render_limits 
         buffer_add_char(out, '?');
         break;
     case VALUE_INTEGER:
-        render_integer(value, out);
+        if (limits->classic)
+            render_classic_integer(value, out);
+        else
+            render_integer(value, out);
         break;
     case VALUE_REAL:
         render_real(value, out);
@@ -111,7 +125,7 @@ static void render_within(const struct value *value, const struct render_limits 
 
 void render_value(const struct value *value, const struct render_limits *limits, struct buffer *out)
 {
-    if (value->kind == VALUE_INTEGER)
+    if (value->kind == VALUE_INTEGER && !limits->classic)
         render_integer(value, out);
     else
         render_within(value, limits, NULL, out);

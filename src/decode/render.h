@@ -11,6 +11,7 @@ enum { MAX_GUESSED_DECIMAL = 10000 };
 struct render_limits {
     uint32_t string; /* -s */
     uint32_t array;  /* -A */
+    bool classic;    /* --classic: only the forms that ltrace 0.8.1 has */
 };
 
 void render_value(const struct value *value, const struct render_limits *limits,

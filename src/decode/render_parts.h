@@ -3,6 +3,12 @@
 
 #include "decode/render.h"
 
+/* What stands inside brackets and braces. */
+static inline const char *render_padding(const struct render_limits *limits)
+{
+    return limits->classic ? "" : " ";
+}
+
 /* render_text.c */
 void render_name(const char *name, struct buffer *out);
 void render_character(uint64_t code, size_t size, struct buffer *out);
@@ -23,6 +29,6 @@ bool bits_are_mostly_set(const uint8_t *bytes, size_t size);
 
 /* render_system.c. Those that return false have written nothing: the value is not valid. */
 void render_signal_set(const uint8_t *bytes, size_t size, struct buffer *out);
-void render_sockaddr(const uint8_t *bytes, size_t size, struct buffer *out);
+void render_sockaddr(const uint8_t *bytes, size_t size, const char *padding, struct buffer *out);
 bool render_date(int64_t seconds, struct buffer *out);
 bool render_seconds(const struct value *pair, struct buffer *out);

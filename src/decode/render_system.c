@@ -128,15 +128,16 @@ static void add_unix_address(const uint8_t *path, size_t size, struct buffer *ou
     }
 }
 
-void render_sockaddr(const uint8_t *bytes, size_t size, struct buffer *out)
+void render_sockaddr(const uint8_t *bytes, size_t size, const char *padding, struct buffer *out)
 {
     struct cursor cursor = cursor_over(bytes, size);
     int family = (int)cursor_integer(&cursor, sizeof(sa_family_t));
     if (cursor.failed) {
-        buffer_add_text(out, size ? "{ ? }" : "{}");
+        buffer_add_format(out, size ? "{%s?%s}" : "{}", padding, padding);
         return;
     }
-    buffer_add_text(out, "{ ");
+    buffer_add_char(out, '{');
+    buffer_add_text(out, padding);
     add_family(family, out);
     if (cursor.left && family != AF_UNSPEC) {
         buffer_add_text(out, ", ");
@@ -146,7 +147,8 @@ void render_sockaddr(const uint8_t *bytes, size_t size, struct buffer *out)
         else if (!is_internet || !add_internet_address(family, cursor, out))
             render_string(cursor.at, cursor.left, 1, out);
     }
-    buffer_add_text(out, " }");
+    buffer_add_text(out, padding);
+    buffer_add_char(out, '}');
 }
 
 /* In UTC, so that a saved trace reads the same everywhere. 0 and -1 mean "none" and "failed". */

@@ -248,10 +248,10 @@ static const struct type *conversion_type(struct reader *reader, uint64_t code)
 
 /* Fills at most head.number + 1 values, and returns how many. */
 __attribute__((noinline)) static size_t read_format(struct reader *reader, struct head head,
-                                                    struct value *values)
+                                                    const struct type *string, struct value *values)
 {
     size_t count = 0;
-    read_value(reader, read_head(&reader->cursor), string_type(1), LENS_PLAIN, &values[count++]);
+    read_value(reader, read_head(&reader->cursor), string, LENS_PLAIN, &values[count++]);
     while (count < head.number) {
         struct head conversion = read_head(&reader->cursor);
         const struct type *type = conversion.tag == PAYLOAD_CONVERSION
@@ -289,7 +289,7 @@ static struct value_list read_parameters(struct reader *reader, const struct pro
             capacity += head.number;
             values = memcpy(arena_take(reader->arena, capacity * sizeof *values), values,
                             count * sizeof *values);
-            count += read_format(reader, head, values + count);
+            count += read_format(reader, head, parameter->type->target, values + count);
         } else if (head.tag != PAYLOAD_ABSENT) {
             read_value(reader, head, parameter->type, LENS_PLAIN, &values[count++]);
         }

@@ -115,7 +115,9 @@ static void add_parameter(struct program *program, size_t index)
 
     struct capture_source source = sources_parameter(graph->sources, index, graph->phase);
     if (parameter->is_format)
-        VECTOR_PUSH(&program->steps, (struct capture_step){STEP_FORMAT, .source = source});
+        VECTOR_PUSH(&program->steps,
+                    (struct capture_step){STEP_FORMAT, .source = source,
+                                          .operand = parameter->type->target->target->size});
     else
         add_value(program, graph_add_type(graph, parameter->type), source, parameter->at_return);
 }
@@ -151,10 +153,10 @@ static void compile_program(struct program *program, struct sources *sources,
     graph_mark_recursion(&program->graph);
 }
 
-static uint64_t format_bound(uint64_t string_limit)
+static uint64_t format_bound(uint64_t string_limit, uint64_t character_size)
 {
     uint64_t argument = MAX((string_limit + 1) * CAPTURE_WIDE_SIZE, REAL_MAX_SIZE);
-    return CAPTURE_FORMAT_SIZE + 2 * PAYLOAD_HEAD_MAX + string_limit + 1 +
+    return CAPTURE_FORMAT_SIZE + 2 * PAYLOAD_HEAD_MAX + (string_limit + 1) * character_size +
            PAYLOAD_MAX_CONVERSIONS * (2 + PAYLOAD_HEAD_MAX + argument);
 }
 
@@ -166,7 +168,7 @@ static uint32_t payload_bound(struct program *program)
         if (step->kind == STEP_STRING || step->kind == STEP_VALUE || step->kind == STEP_OUTPUT)
             total += bounds[step->operand];
         else if (step->kind == STEP_FORMAT)
-            total += format_bound(program->header.string_limit);
+            total += format_bound(program->header.string_limit, step->operand);
         else if (step->kind == STEP_WORD || step->kind == STEP_WHEN)
             total += PAYLOAD_HEAD_MAX;
     }

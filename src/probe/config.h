@@ -38,6 +38,7 @@ struct trace_config {
     bool no_seccomp;
 
     string_list prototype_paths; /* -F, split at the colons */
+    bool classic;                /* --classic: follow the pointers in DWARF's structs */
     struct plan_limits limits;
     bool wants_values;        /* else payloads are empty, and failures unknown */
     bool wants_callers;       /* a location for each call's return address */

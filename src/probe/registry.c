@@ -57,6 +57,8 @@ struct proto_library *registry_library(struct registry *registry, const struct a
         /* A second ABI reads the same files, and would only repeat their errors. */
         library = proto_library_new(abi->model, &registry->config->prototype_paths,
                                     registry->libraries.count ? NULL : registry->reporter);
+        if (registry->config->classic)
+            proto_library_follow_inner_pointers(library);
         map_put(&registry->libraries, abi->audit_arch, library);
     }
     return library;

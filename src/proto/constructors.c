@@ -215,12 +215,18 @@ static bool parse_constant(struct parser *parser, enum lens lens, constant_list 
     return !parser->fault;
 }
 
+/* ltrace lets the comma be left out, and files in use do so. */
+static bool accept_separator(struct parser *parser, char close)
+{
+    return parser_accept(parser, ',') || (close == ')' && parser->lexer.token.kind == TOKEN_WORD);
+}
+
 const struct type *constructor_constants(struct parser *parser, const struct type *base,
                                          enum lens lens, char close)
 {
     constant_list constants = {0};
     while (parser->lexer.token.kind != close && parse_constant(parser, lens, &constants) &&
-           parser_accept(parser, ','))
+           accept_separator(parser, close))
         continue;
     expect_end_of_list(parser, close);
 

@@ -11,6 +11,7 @@
 struct debug_importer {
     struct type_maker maker;
     struct map modules;
+    bool follows_inner_pointers; /* those in structs; else only strings are followed there */
 };
 
 /* `address` is 0 to search by name. NULL if the function is not described, or not well enough to
@@ -28,6 +29,7 @@ struct debug_module {
     struct map indirect; /* hashes of the name and address of each IFUNC */
     bool has_read_symbols;
     struct map types; /* kept by debug_types.c */
+    bool follows_inner_pointers;
 };
 
 struct debug_function {

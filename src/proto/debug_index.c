@@ -38,6 +38,7 @@ struct debug_module *debug_module_of(struct debug_importer *importer, Dwarf *dwa
     struct debug_module *module = map_get(&importer->modules, key);
     if (!module) {
         module = NEW(struct debug_module);
+        module->follows_inner_pointers = importer->follows_inner_pointers;
         map_put(&importer->modules, key, module);
     }
     return module;

@@ -10,6 +10,7 @@
 enum {
     MAX_DEPTH = 24,
     MAX_POINTERS = 2,
+    MAX_POINTERS_THROUGH_STRUCTS = 3,
     FIELDS_BEHIND_POINTER = 12,
     SIZE_BEHIND_POINTER = 256,
     FIELDS_OF_LARGE_VALUE = 32,
@@ -19,11 +20,19 @@ enum {
     MAX_DIMENSIONS = 8,
 };
 
+/* A struct whose fields are being converted. */
+struct open_struct {
+    const void *die_address;
+    const struct type *type;
+    const struct open_struct *outer;
+};
+
 struct converter {
     const struct type_maker *maker;
     struct debug_module *module;
     unsigned depth, pointers;
     unsigned *fields_left; /* NULL outside a struct */
+    const struct open_struct *open;
     bool in_union;
 };
 
@@ -208,6 +217,9 @@ static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
     uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
     VECTOR(struct field) fields = {0};
     bool is_good = size <= TYPE_MAX_SIZE && !dwarf_hasattr(die, DW_AT_declaration);
+    struct type *type = type_struct(converter.maker, NULL, 0, false);
+    struct open_struct self = {die->addr, type, converter.open};
+    converter.open = &self;
     converter.in_union |= dwarf_tag(die) == DW_TAG_union_type;
     for (Dwarf_Die child = {0}; is_good && die_next_child(die, &child);) {
         struct field field;
@@ -217,9 +229,7 @@ static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
         if (is_good && !is_empty(field.type))
             VECTOR_PUSH(&fields, field);
     }
-    struct type *type = NULL;
     if (is_good) {
-        type = type_struct(converter.maker, NULL, 0, false);
         type->size = size;
         type->field_count = fields.count;
         type->fields =
@@ -227,7 +237,7 @@ static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
         type->alignment = struct_alignment(die, type);
     }
     VECTOR_FREE(&fields);
-    return type;
+    return is_good ? type : NULL;
 }
 
 static struct type *as_bytes(const struct type_maker *maker, uint64_t size, uint32_t alignment)
@@ -272,20 +282,44 @@ static const struct type *convert_target(struct converter converter, Dwarf_Die *
     return type && !is_empty(type) ? type : type_void(converter.maker);
 }
 
+static bool may_follow(const struct converter *converter, const struct peeled *target)
+{
+    if (converter->module->follows_inner_pointers)
+        return converter->pointers < MAX_POINTERS_THROUGH_STRUCTS;
+    if (converter->pointers == MAX_POINTERS)
+        return false;
+    return converter->fields_left ? target->tag == DW_TAG_base_type
+                                  : !converter->pointers || !die_is_aggregate(target->tag);
+}
+
+static const struct type *find_open(const struct open_struct *open, const Dwarf_Die *die)
+{
+    while (open && open->die_address != die->addr)
+        open = open->outer;
+    return open ? open->type : NULL;
+}
+
 static const struct type *convert_pointer(struct converter converter, struct peeled *pointer)
 {
     const struct type_maker *maker = converter.maker;
     struct peeled peeled = die_type(&pointer->die);
-    if (converter.in_union || converter.pointers == MAX_POINTERS ||
-        ((converter.fields_left || converter.pointers) && die_is_aggregate(peeled.tag)) ||
-        (converter.fields_left && peeled.tag != DW_TAG_base_type))
+    if (converter.in_union)
+        return type_address(maker);
+    bool follows_inner = converter.module->follows_inner_pointers;
+    bool is_struct = die_is_aggregate(peeled.tag);
+    const struct type *enclosing = is_struct ? find_open(converter.open, &peeled.die) : NULL;
+    if (enclosing && follows_inner)
+        return type_pointer(maker, enclosing);
+    if (!may_follow(&converter, &peeled))
         return type_address(maker);
     converter.pointers++;
-    const struct type *target = convert(converter, &peeled);
+    const struct type *target = is_struct && converter.fields_left
+                                    ? convert_target(converter, &peeled.die)
+                                    : convert(converter, &peeled);
     if (target && target->lens == LENS_CHAR && peeled.is_const &&
         pointer->tag == DW_TAG_pointer_type)
         return type_string(maker, target);
-    if (!target || is_empty(target) || converter.fields_left)
+    if (!target || is_empty(target) || (converter.fields_left && !follows_inner))
         return type_address(maker);
     return type_pointer(maker, target);
 }

@@ -199,6 +199,16 @@ static void add_result(struct writer *writer, const struct prototype *prototype)
     buffer_add_text(writer->out, marked ? ")" : "");
 }
 
+static void add_format(struct writer *writer, const struct type *string)
+{
+    buffer_add_text(writer->out, "format");
+    if (string->target->target->size > 1) {
+        buffer_add_char(writer->out, '(');
+        add_type(writer, string, string->lens);
+        buffer_add_char(writer->out, ')');
+    }
+}
+
 void prototype_describe(const struct prototype *prototype, const char *name, struct buffer *out)
 {
     struct writer writer = {out, prototype->model, false};
@@ -213,7 +223,7 @@ void prototype_describe(const struct prototype *prototype, const char *name, str
             buffer_add_format(out, "when(arg%u & %#llx, ", parameter->when_parameter + 1,
                               (unsigned long long)parameter->when_mask);
         if (parameter->is_format)
-            buffer_add_text(out, "format");
+            add_format(&writer, parameter->type);
         else
             add_type(&writer, parameter->type, parameter->type->lens);
         buffer_add_text(out, parameter->when_mask ? ")" : "");

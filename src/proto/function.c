@@ -100,6 +100,20 @@ static bool parse_condition(struct parser *parser, struct parameter *parameter)
     return !parser->fault && parser_expect(parser, ',');
 }
 
+/* After the word `format`: the type of the string, in parentheses, or nothing. */
+static const struct type *parse_format_type(struct parser *parser, const struct token *word)
+{
+    if (!parser_accept(parser, '('))
+        return type_string(parser->maker, type_char(parser->maker));
+    const struct type *type = declarator_type(parser);
+    if (!type || !parser_expect(parser, ')'))
+        return NULL;
+    type = decayed(parser->maker, type);
+    if (type->kind == TYPE_POINTER && type->target->lens == LENS_STRING)
+        return type;
+    return parser_fail(parser, word, "format() takes a string, such as string(wchar_t*)");
+}
+
 static const struct type *parse_parameter_type(struct parser *parser, struct parameter *parameter,
                                                struct token *name)
 {
@@ -109,7 +123,9 @@ static const struct type *parse_parameter_type(struct parser *parser, struct par
         token_is(&at, "format") && !scope_user_typedef(parser->scope, at.text, at.length);
     if (parameter->is_format) {
         parser_take(parser);
-        specifier.type = type_string(parser->maker, type_char(parser->maker));
+        specifier.type = parse_format_type(parser, &at);
+        if (!specifier.type)
+            return NULL;
     } else if (!specifier_parse(parser, &specifier)) {
         return NULL;
     }
@@ -153,7 +169,8 @@ static void take_ellipsis(struct signature *signature)
 {
     size_t count = signature->prototype.parameter_count;
     const struct token *name = &signature->name, *last = &signature->last_parameter_name;
-    if (count && type_is_string(signature->parameters[count - 1].type) &&
+    const struct type *type = count ? signature->parameters[count - 1].type : NULL;
+    if (type && type->kind == TYPE_POINTER && type->target->lens == LENS_STRING &&
         !memmem(name->text, name->length, "scanf", strlen("scanf")) &&
         !token_starts_with(name, "execl") && !token_is(last, "arg") && !token_is(last, "__arg"))
         signature->parameters[count - 1].is_format = true;

@@ -206,10 +206,29 @@ static bool sees_alias(const struct parser *parser)
     return has_name && ahead.token.kind == '=';
 }
 
-static bool sees_keyword(struct parser *parser, const char *word)
+static bool sees_import(struct parser *parser)
 {
-    return token_is(&parser->lexer.token, word) &&
-           !scope_user_typedef(parser->scope, word, strlen(word));
+    const struct token *token = &parser->lexer.token;
+    return token_is(token, "import") &&
+           (parser_peek(parser).kind == TOKEN_QUOTED ||
+            !scope_user_typedef(parser->scope, token->text, token->length));
+}
+
+/* With a typedef of that name, `function` is the keyword only before a type and a name. */
+static bool sees_function_keyword(struct parser *parser)
+{
+    const struct token *token = &parser->lexer.token;
+    if (!token_is(token, "function"))
+        return false;
+    if (!scope_user_typedef(parser->scope, token->text, token->length))
+        return true;
+    struct parser trial = *parser;
+    parser_take(&trial);
+    if (function_has_failure_mark(&trial))
+        return true;
+    bool is_keyword = declarator_type(&trial) && trial.lexer.token.kind == TOKEN_WORD;
+    free(trial.fault);
+    return is_keyword;
 }
 
 /* Lines of a C header that declare nothing: `extern "C" {`, its `}`, and the attributes of the
@@ -242,14 +261,14 @@ static void parse_item(struct reader *reader)
     } else if (sees_alias(parser)) {
         parser_take(parser);
         parse_alias(reader);
-    } else if (sees_keyword(parser, "import")) {
+    } else if (sees_import(parser)) {
         parser_take(parser);
         if (parser->lexer.token.kind == TOKEN_QUOTED)
             parse_import(parser);
         else
             parser_expected(parser, "a name in double quotes");
     } else {
-        if (sees_keyword(parser, "function"))
+        if (sees_function_keyword(parser))
             parser_take(parser);
         parse_function(reader);
     }

@@ -127,6 +127,11 @@ struct proto_library *proto_library_new(const struct abi_model *model, const str
     return proto_library_new_under("", model, paths, reporter);
 }
 
+void proto_library_follow_inner_pointers(struct proto_library *library)
+{
+    library->debug.follows_inner_pointers = true;
+}
+
 void proto_library_free(struct proto_library *library)
 {
     if (!library)

@@ -20,6 +20,9 @@ struct proto_library *proto_library_new_under(const char *root, const struct abi
                                               const string_list *paths, struct reporter *reporter);
 void proto_library_free(struct proto_library *library);
 
+/* From now on, pointers inside the structs of debug information are followed too. */
+void proto_library_follow_inner_pointers(struct proto_library *library);
+
 struct proto_query {
     const char *name;
 

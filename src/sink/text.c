@@ -245,7 +245,7 @@ static void add_resumed(struct text_sink *text, const struct call *call)
 static void add_outcome(struct text_sink *text, const struct call *call)
 {
     struct buffer *out = text->out;
-    if (UNLIKELY(call->failed && call->error_number)) {
+    if (UNLIKELY(call->failed && call->error_number) && !text->display.limits.classic) {
         buffer_add_char(out, ' ');
         paint(text, COLOUR_ERROR);
         words_add_error(out, call->error_number);

@@ -204,6 +204,11 @@ CASES = {
         '"%c %% %m %p %g %.2s %ls", 113, 0xabcL, 0.5, "keel", L"ø"',
         '"%c %% %m %p %g %.2s %ls", \'q\', 0xabc, 0.500000, "ke", "ø"',
     ),
+    "wide-format": takes(
+        "format(string(array(uint, zero)*))", "const void *, ...",
+        'L"ĥ twelve letters %d ĥd %s %ls", 42, "hi", L"ø"',
+        '"ĥ twelve letters %d ĥd %s %ls", 42, "hi", "ø"',
+    ),
     "format-stars": prints('"%*d %.*s", 6, 1, 3, "rudder"', '"%*d %.*s", 6, 1, 3, "rud"'),
     "format-long-double": prints('"%Lf %d", 1.25L, 2', '"%Lf %d", 1.250000, 2'),
     "format-positions": prints('"%2$s %1$d", 5, "b"', '"%2$s %1$d", 5, "b"'),

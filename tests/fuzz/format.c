@@ -39,7 +39,7 @@ static void show(const struct prototype *prototype, enum capture_phase phase,
                                  ? values_at_entry(prototype, payload, size, &arena)
                                  : values_at_return(prototype, payload, size, &arena, &result);
     for (size_t i = 0; i < list.count; i++)
-        render_value(&list.items[i], &(struct render_limits){100, 100}, &text);
+        render_value(&list.items[i], &(struct render_limits){100, 100, false}, &text);
     for (size_t i = 0; i < text.size; i++)
         if (text.bytes[i] < ' ' || text.bytes[i] > '~')
             abort();
@@ -54,6 +54,7 @@ static const struct prototype *choose_prototype(unsigned choice)
     static const char *const texts[] = {
         "int f(format)",
         "int f(+format)",
+        "int f(format(string(uint*)))",
         "errno(int) f(+bytes[retval], format, format)",
         "typedef node = struct;\n"
         "typedef node = struct(uchar, array(node*, elt1)*, node*, string[elt1], sockaddr[elt1]);\n"

@@ -20,8 +20,9 @@ TEST(bad_usage_names_its_cause)
     static const char *const cases[][2] = {
         {"", "nothing to trace"},
         {"-Z a", "no option -Z"},
-        {"--nonsense a", "'--nonsense' is no option"},
-        {"--s a", "short for several"},
+        {"--nonsense a", "there is no option --nonsense;"},
+        {"--hi=1 a", "--histogram: it takes no value"},
+        {"--de=1 a", "--de is short for several options; write one of --de"},
         {"--stats=1 a", "--stats: it takes no value"},
         {"-e", "-e: its FILTER is missing"},
         {"-n 21 a", "-n: '21' is not a whole number from 0 to 20"},

@@ -45,7 +45,7 @@ static void add_item(struct buffer *payload, const struct type *type, uint64_t *
 
 TEST(the_short_cut_writes_what_the_long_way_does)
 {
-    const struct render_limits limits = {12, 4};
+    const struct render_limits limits = {.string = 12, .array = 4};
     struct buffer payload = {0}, quick = {0}, slow = {0};
     struct arena arena = {0};
     uint64_t seed = 1, taken = 0;

@@ -201,7 +201,7 @@ TEST(recursion)
 TEST(lower_limits_apply_when_shown)
 {
     struct call *call = *state;
-    call->shown = (struct render_limits){2, 1};
+    call->shown = (struct render_limits){.string = 2, .array = 1};
     SHOWS("\"ab\"..., \"ab\", [ 1... ]", "string, string, array(int,2)*", AT("abc"), AT("ab"),
           AT(((int[]){1, 2})));
 }

@@ -58,6 +58,13 @@ TEST(classic_language)
         {"typedef n = struct;\ntypedef n = struct(int, hex(n)*);\nvoid f(n)",
          "void({0 i32,8 *hex:{0 i32,8 *hex:^}16}16)"},
         {"typedef n = struct\nvoid f(n*)", "void(*void)"},
+        {"void f(enum(A=1 B, C D=9))", "void(enum:i32 A=1 B=2 C=3 D=9)"},
+        {"typedef function = short;\nfunction hex(function) f(function)", "hex:i16(i16)"},
+        {"typedef function = short;\nfunction function f()", "i16()"},
+        {"typedef function = short;\nfunction *f()", "*i16()"},
+        {"typedef function = short;\nfunction signal(int)", "i16(i32)"},
+        {"void f(format(string(array(uint, zero)*)))", "void(*text:[u32,z]...)"},
+        {"void f(format(int))", "1:8: error: format() takes a string"},
         {"typedef stringy = uint;\nstringy f(format)", "u32(string...)"},
     };
     check_for(&model_64, examples, COUNT_OF(examples));
