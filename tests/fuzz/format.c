@@ -56,10 +56,10 @@ static const struct prototype *choose_prototype(unsigned choice)
         "int f(+format)",
         "int f(format(string(uint*)))",
         "errno(int) f(+bytes[retval], format, format)",
-        "typedef node = struct;\n"
-        "typedef node = struct(uchar, array(node*, elt1)*, node*, string[elt1], sockaddr[elt1]);\n"
-        "void f(node*, string(ushort*), bitvec(array(char, zero)*), timespec*, sigset*, time, "
-        "flags(A=1), ldouble*, format)",
+        ("typedef node = struct;\n"
+         "typedef node = struct(uchar, array(node*, elt1)*, node*, string[elt1], sockaddr[elt1]);\n"
+         "void f(node*, string(ushort*), bitvec(array(char, zero)*), timespec*, sigset*, time, "
+         "flags(A=1), ldouble*, format)"),
     };
     static struct arena arena;
     static const struct prototype *prototypes[COUNT_OF(models) * COUNT_OF(texts)];
