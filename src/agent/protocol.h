@@ -25,7 +25,7 @@ enum { RING_WRAPS = 0 };
 /* The start of a thread's block of shared memory. Its ring follows, and then as many bytes of
  * counters if calls are only counted. */
 struct agent_thread {
-    /* The trampolines know these two offsets. While `busy` is set, the tracer holds back the
+    /* While `busy` is set, the tracer holds back the
      * thread's signals, and sets `owes_stop` to be told when it may deliver them. So the agent is
      * never entered twice, and never left by a longjmp. */
     uint8_t busy;
@@ -66,8 +66,8 @@ enum agent_stub_use {
 /* The state of the stub with the same index. A stub stands in for one return address of one site.
  * Calls may be open in it for ever, so `return_to` and `origin` never change. */
 struct agent_stub {
-    address_t target; /* the site's `go`; the stub and its unwind rule know the first 3 offsets */
-    address_t origin; /* the program's own return address */
+    address_t target;    /* the site's `go` */
+    address_t origin;    /* the program's own return address */
     address_t return_to; /* that, or an outer stub if the call was a tail call */
     uint32_t epoch;
     uint16_t site_distance; /* from the site to `target` */

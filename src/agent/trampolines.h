@@ -1,6 +1,7 @@
 /* What each architecture's trampolines.S defines. */
 #pragma once
 
+#include "agent/offsets.h"
 #include "capture/capture.h"
 
 #define MACHINE_HIDDEN __attribute__((visibility("hidden")))

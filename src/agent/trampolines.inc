@@ -1,19 +1,6 @@
-/* What each architecture's trampolines.S starts with. See protocol.h for the layouts. */
-
-/* struct capture_registers, which a struct agent_frame starts with */
-#define STACK 96
-#define VECTORS 104
-
-/* struct agent_thread */
-#define BUSY 0
-#define OWES_STOP 1
-
-/* struct agent_stub */
-#define ORIGIN 8
-#define RETURN_TO 16
-
-#define STUBS 32768
-#define STUB_SIZE 32
+/* What each architecture's trampolines.S starts with. */
+#include "agent/offsets.h"
+#include "frame.h"
 
 /* A stub takes no stack, which unwinders disagree about. libgcc tells frames apart by their CFA, so
  * it needs a false one and a rule for the stack pointer; libunwind ignores such a rule, and takes
@@ -41,6 +28,27 @@
 .macro function name
     .p2align 4
     hidden \name
+.endm
+
+/* A word that starts as 0. */
+.macro variable name
+    .pushsection .bss
+    .p2align 2
+\name:
+    .long 0
+    .popsection
+.endm
+
+/* Lays out every stub by the macro `one`, with `state` at the offset of its struct agent_stub. */
+.macro all_stubs one
+export ltrace_agent_stubs
+hidden machine_stubs
+    .set state, 0
+.rept STUB_COUNT
+    \one
+    .set state, state + STUB_SIZE
+.endr
+    .org machine_stubs + STUB_COUNT * STUB_SIZE /* fails if a stub is too long */
 .endm
 
 .macro may_fault start, end, resume

@@ -1,5 +1,6 @@
 #include "sysdeps/patch.h"
 
+#include "sysdeps/x86/agent/frame.h"
 #include "sysdeps/x86/displace.h"
 #include "sysdeps/x86/instruction.h"
 
@@ -12,6 +13,7 @@ enum { MODRM_OPCODE = 0x38, MODRM_JUMP = 0x20 };
 static const uint8_t head[] = {0xff, 0x15, 0xc2, 0xff, 0xff, 0xff, 0xff, 0x64, 0x24, 0xe8, 0x90};
 
 _Static_assert(THUNK_SITE_SIZE + CALL_SIZE == 0x100 - 0xc2, "the head reads the site's first word");
+_Static_assert(THUNK_SITE_SIZE + CALL_SIZE == SITE_TO_RETURN, "the trampoline finds the site");
 
 const struct thunk_layout thunk_layout = {.entry = THUNK_SITE_SIZE,
                                           .breakpoint = THUNK_SITE_SIZE + sizeof head - 1,

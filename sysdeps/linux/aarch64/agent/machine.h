@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/trampolines.h"
+#include "frame.h"
 
 enum { MACHINE_ARGUMENT_WORDS = 8 };
 
@@ -13,11 +14,11 @@ struct agent_frame {
     address_t frame_pointer, return_address; /* at entry */
 };
 
-_Static_assert(offsetof(struct capture_registers, stack) == 96 &&
-                   offsetof(struct capture_registers, vectors) == 104 &&
-                   offsetof(struct agent_frame, temporaries) == 264 &&
-                   sizeof(struct agent_frame) == 352,
-               "the trampolines know the layout");
+ASSERT_OFFSET(struct agent_frame, temporaries, FRAME_TEMPORARIES);
+ASSERT_OFFSET(struct agent_frame, destination, FRAME_DESTINATION);
+ASSERT_OFFSET(struct agent_frame, frame_pointer, FRAME_RECORD);
+ASSERT_OFFSET(struct agent_frame, return_address, FRAME_RECORD + 8);
+_Static_assert(sizeof(struct agent_frame) == FRAME_SIZE, "the trampolines make room for it");
 
 /* Keeps them too, which the kernel does not do for scalable vectors. */
 MACHINE_HIDDEN int64_t machine_syscall(int64_t number, uint64_t a, uint64_t b, uint64_t c,

@@ -4,12 +4,6 @@
 #include "agent/trampolines.inc"
 #include "stub_mask.h"
 
-/* struct agent_frame */
-#define TEMPORARIES 264
-#define DESTINATION 328
-#define FRAME_RECORD 336
-#define FRAME_SIZE 352
-
 /* The words in a stub that lead to `second_frame_address` and to its `origin`. */
 #define STUB_SECOND 20
 #define STUB_LINK 24
@@ -23,10 +17,10 @@
     \pair x4, x5, [sp, #32]
     \pair x6, x7, [sp, #48]
     \one x8, [sp, #64]
-    \pair x9, x10, [sp, #TEMPORARIES]
-    \pair x11, x12, [sp, #TEMPORARIES + 16]
-    \pair x13, x14, [sp, #TEMPORARIES + 32]
-    \pair x15, x18, [sp, #TEMPORARIES + 48]
+    \pair x9, x10, [sp, #FRAME_TEMPORARIES]
+    \pair x11, x12, [sp, #FRAME_TEMPORARIES + 16]
+    \pair x13, x14, [sp, #FRAME_TEMPORARIES + 32]
+    \pair x15, x18, [sp, #FRAME_TEMPORARIES + 48]
 .endm
 
 /* Calls name(frame, argument, thread pointer), and leaves the frame's destination in x16. */
@@ -38,19 +32,19 @@
     .cfi_offset x29, -16
     .cfi_offset x30, -8
     add x29, sp, #FRAME_RECORD
-    str x16, [sp, #STACK]
+    str x16, [sp, #FRAME_STACK]
     transfer stp, str
     mov x0, sp
     mov x1, \argument
     mrs x2, tpidr_el0
     bl \name
     cbz x0, 1f
-    stlrb wzr, [x0, #BUSY]
-    ldrb w0, [x0, #OWES_STOP]
+    stlrb wzr, [x0, #THREAD_BUSY]
+    ldrb w0, [x0, #THREAD_OWES_STOP]
     cbz w0, 1f
     bl stop
 1:  transfer ldp, ldr
-    ldr x16, [sp, #DESTINATION]
+    ldr x16, [sp, #FRAME_DESTINATION]
     ldp x29, x30, [sp, #FRAME_RECORD]
     .cfi_restore x29
     .cfi_restore x30
@@ -84,7 +78,7 @@ leave_trampoline:
     and x16, x30, #-STUB_SIZE
     ldr x17, [x16, #STUB_LINK]!
     add x16, x16, x17
-    ldr x30, [x16, #RETURN_TO - ORIGIN]
+    ldr x30, [x16, #STUB_RETURN_TO - STUB_ORIGIN]
     ret
     .cfi_endproc
 
@@ -119,7 +113,7 @@ function machine_copy
 
 function machine_save_vectors
     .cfi_startproc
-    add x0, x0, #VECTORS
+    add x0, x0, #FRAME_VECTORS
     st1 {v0.16b-v3.16b}, [x0], #64
     st1 {v4.16b-v7.16b}, [x0]
     ret
@@ -216,26 +210,24 @@ function machine_call_out
 /* breg30 0; const8u MASK; and; plus_uconst offset; dup. The callee may have signed the register. */
 #define STUB_WORD_AT(offset) 0x8e, 0, 0x0e, STUB_MASK_PLACEHOLDER, 0x1a, 0x23, offset, 0x12
 
+.macro stub
+    adrp x16, agent_tables + state + STUB_TARGET
+    ldr x16, [x16, :lo12:agent_tables + state + STUB_TARGET]
+    blr x16
+    adr x30, . + 4
+    b leave_trampoline
+    .long second_frame_address - .
+    .quad agent_tables + state + STUB_ORIGIN - .
+.endm
+
     .p2align 5
-export ltrace_agent_stubs
-hidden machine_stubs
     .cfi_startproc
     .cfi_return_column x17
     .cfi_same_value x30
     .cfi_def_cfa_offset 1
     .cfi_escape 0x16, 31, 2, 0x8f, 0                                 /* val_expression sp */
     .cfi_escape 0x10, 17, 18, STUB_WORD_AT(STUB_SECOND), 0x94, 4, 0x22 /* expression x17 */
-    .set state, 0
-.rept STUBS
-    adrp x16, agent_tables + state
-    ldr x16, [x16, :lo12:agent_tables + state]
-    blr x16
-    adr x30, . + 4
-    b leave_trampoline
-    .long second_frame_address - .
-    .quad agent_tables + state + ORIGIN - .
-    .set state, state + STUB_SIZE
-.endr
+    all_stubs stub
 stubs_end:
     .cfi_endproc
 
@@ -255,7 +247,4 @@ second_frame:
 second_frame_address:
     .quad second_frame
 
-    .bss
-    .p2align 2
-has_sve: /* 0 until known, then 1 for no and more for yes */
-    .long 0
+variable has_sve /* 0 until known, then 1 for no and more for yes */

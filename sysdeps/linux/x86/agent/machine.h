@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/trampolines.h"
+#include "frame.h"
 
 enum { MACHINE_ARGUMENT_WORDS = 6 };
 
@@ -13,10 +14,13 @@ struct agent_frame {
     address_t destination;                   /* where the thunk goes on */
 };
 
-_Static_assert(offsetof(struct capture_registers, stack) == 96 &&
-                   offsetof(struct capture_registers, vectors) == 104 &&
-                   offsetof(struct agent_frame, rax) == 264 && sizeof(struct agent_frame) == 312,
-               "the trampolines know the layout");
+ASSERT_OFFSET(struct agent_frame, rax, FRAME_RAX);
+ASSERT_OFFSET(struct agent_frame, r10, FRAME_R10);
+ASSERT_OFFSET(struct agent_frame, r11, FRAME_R11);
+ASSERT_OFFSET(struct agent_frame, return_address, FRAME_RETURN_ADDRESS);
+ASSERT_OFFSET(struct agent_frame, frame_pointer, FRAME_POINTER);
+ASSERT_OFFSET(struct agent_frame, destination, FRAME_DESTINATION);
+_Static_assert(sizeof(struct agent_frame) == FRAME_SIZE, "the trampolines make room for it");
 
 /* At a return, and at an entry whose destination is machine_return. */
 static inline void machine_set_result(struct agent_frame *frame, uint64_t result)

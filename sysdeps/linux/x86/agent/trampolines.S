@@ -2,19 +2,6 @@
  * knows which ones a static function leaves alone. */
 #include "agent/trampolines.inc"
 
-/* struct agent_frame */
-#define EXTENDED 232
-#define RAX 264
-#define R10 272
-#define R11 280
-#define RETURN_ADDRESS 288
-#define FRAME_POINTER 296
-#define DESTINATION 304
-#define FRAME_SIZE 320
-
-/* From a struct agent_site to where its thunk's call returns; see patch.c. */
-#define SITE_TO_RETURN 62
-
 /* Both trampolines are called with the program's return address above their own. An unwinder goes
  * straight there. */
 .macro begin_trampoline
@@ -27,10 +14,10 @@
     .cfi_def_cfa_register %rbp
     sub $FRAME_SIZE, %rsp
     and $-16, %rsp
-    mov %r10, R10(%rsp)
-    mov %r11, R11(%rsp)
+    mov %r10, FRAME_R10(%rsp)
+    mov %r11, FRAME_R11(%rsp)
     lea 24(%rbp), %r10
-    mov %r10, STACK(%rsp)
+    mov %r10, FRAME_STACK(%rsp)
 .endm
 
 .macro call_agent name
@@ -41,12 +28,12 @@
     call \name
     test %rax, %rax
     jz 3f
-    movb $0, BUSY(%rax)
-    cmpb $0, OWES_STOP(%rax)
+    movb $0, THREAD_BUSY(%rax)
+    cmpb $0, THREAD_OWES_STOP(%rax)
     jz 3f
     call stop
-3:  mov R10(%rsp), %r10
-    mov R11(%rsp), %r11
+3:  mov FRAME_R10(%rsp), %r10
+    mov FRAME_R11(%rsp), %r11
 .endm
 
 .macro end_trampoline
@@ -68,9 +55,9 @@ export ltrace_agent_enter
     mov %rcx, 24(%rsp)
     mov %r8, 32(%rsp)
     mov %r9, 40(%rsp)
-    mov %rax, RAX(%rsp)
+    mov %rax, FRAME_RAX(%rsp)
     mov 16(%rbp), %rax
-    mov %rax, RETURN_ADDRESS(%rsp)
+    mov %rax, FRAME_RETURN_ADDRESS(%rsp)
     mov (%rbp), %rax
     mov %rax, FRAME_POINTER(%rsp)
     mov 8(%rbp), %rsi
@@ -82,9 +69,9 @@ export ltrace_agent_enter
     mov 24(%rsp), %rcx
     mov 32(%rsp), %r8
     mov 40(%rsp), %r9
-    mov DESTINATION(%rsp), %rax
+    mov FRAME_DESTINATION(%rsp), %rax
     mov %rax, -8(%rbp)
-    mov RAX(%rsp), %rax
+    mov FRAME_RAX(%rsp), %rax
     end_trampoline
 
     .p2align 4
@@ -153,7 +140,7 @@ function machine_copy
 function machine_save_vectors
     .cfi_startproc
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7
-    movups %xmm\n, VECTORS + 16 * \n(%rdi)
+    movups %xmm\n, FRAME_VECTORS + 16 * \n(%rdi)
 .endr
     test %sil, %sil
     jz 1f
@@ -162,7 +149,7 @@ function machine_save_vectors
     fxsave (%rsp)
 .irp n, 0, 8, 16, 24
     mov 32 + \n(%rsp), %rax
-    mov %rax, EXTENDED + \n(%rdi)
+    mov %rax, FRAME_EXTENDED + \n(%rdi)
 .endr
     add $520, %rsp
     .cfi_adjust_cfa_offset -520
@@ -239,26 +226,24 @@ function machine_call_out
 /* breg16 0; const1s -32; and; dup; plus_uconst offset; deref_size 4; plus */
 #define STUB_PLUS_WORD_AT(offset) 0x80, 0, 0x09, 0xe0, 0x1a, 0x12, 0x23, offset, 0x94, 4, 0x22
 
+.macro stub
+    lea 8(%rsp), %rsp
+    call *agent_tables + state + STUB_TARGET(%rip)
+    push agent_tables + state + STUB_RETURN_TO(%rip)
+    call leave_trampoline
+    ret
+    .fill 5, 1, 0xcc
+    .long second_frame - (. - 28)
+.endm
+
     .p2align 5
-export ltrace_agent_stubs
-hidden machine_stubs
     .cfi_startproc simple
     .cfi_return_column %r11
     .cfi_escape 0x0f, 9, 0x77, 1, ADD_PUSHED                    /* def_cfa_expression */
     .cfi_escape 0x16, 7, 9, 0x77, 0, ADD_PUSHED                 /* val_expression rsp */
     .cfi_escape 0x10, 10, 13, STUB_PLUS_WORD_AT(7), 0x23, 19    /* expression r10 */
     .cfi_escape 0x16, 11, 11, STUB_PLUS_WORD_AT(28)             /* val_expression r11 */
-    .set state, 0
-.rept STUBS
-    lea 8(%rsp), %rsp
-    call *agent_tables + state(%rip)
-    push agent_tables + state + RETURN_TO(%rip)
-    call leave_trampoline
-    ret
-    .fill 5, 1, 0xcc
-    .long second_frame - (. - 28)
-    .set state, state + STUB_SIZE
-.endr
+    all_stubs stub
     .cfi_endproc
 
 /* Never runs. r11 = r10. */
@@ -271,7 +256,4 @@ second_frame:
     int3
     .cfi_endproc
 
-    .bss
-    .p2align 2
-has_xsave: /* 0 until known, then 1 for no and -1 for yes */
-    .long 0
+variable has_xsave /* 0 until known, then 1 for no and -1 for yes */
