@@ -1,5 +1,7 @@
 #include "sysdeps/aarch64/registers.h"
 
+#include "sysdeps/aarch64/instruction.h"
+
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>
