@@ -1,12 +1,14 @@
 #include "cli/destination.h"
 
+#include "base/files.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_ALIGN = 50, MAX_COLUMNS = 10000, PRIVATE_MODE = 0600, PUBLIC_MODE = 0666 };
+enum { DEFAULT_ALIGN = 50, MAX_COLUMNS = 10000, PUBLIC_MODE = 0666 };
 
 static bool is_same_file(const struct stat *a, const struct stat *b)
 {
@@ -43,19 +45,19 @@ static struct error *open_file(const struct options *options, const char *path, 
         S_ISREG(file.st_mode) && is_same_file(&file, &loaded))
         return error_new("-o would overwrite %s, which is being loaded; name another file", path);
 
-    *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY,
-               recording_path(options) ? PRIVATE_MODE : PUBLIC_MODE);
+    if (!recording_path(options)) {
+        *fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, PUBLIC_MODE);
+    } else {
+        struct error *error = file_create_private(path, 0, options->reporter, fd);
+        if (error)
+            return error;
+    }
     if (*fd >= 0 && *fd <= STDERR_FILENO) { /* it was closed; messages must not end up here */
         int low = *fd;
         *fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         close(low);
     }
-    if (*fd < 0)
-        return error_from_errno(errno, "cannot write to %s", path);
-    if (recording_path(options) && !fstat(*fd, &file) && S_ISREG(file.st_mode) &&
-        fchmod(*fd, PRIVATE_MODE) < 0)
-        report(options->reporter, "others may be able to read %s: %s", path, strerror(errno));
-    return NULL;
+    return *fd < 0 ? error_from_errno(errno, "cannot write to %s", path) : NULL;
 }
 
 static struct error *check_allocs(const struct options *options, int fd)

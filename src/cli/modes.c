@@ -103,8 +103,8 @@ static const struct rule {
     {SAVE, M(SUMMARY) | ANY_FORMAT | M(OUTPUT) | M(SPAN) | M(NARROW), 0,
      "--save keeps every selected call and shows none; give -o, -c, --format, --slower-than and "
      "the like to --load"},
-    {LIST, M(SAVE) | M(TOP) | M(PROFILE_FORMAT), 0,
-     "--list prints a table, as text or json, so it has no --save, --top or other "
+    {LIST, M(SAVE) | M(ALLOCS) | M(TOP) | M(PROFILE_FORMAT), 0,
+     "--list prints a table, as text or json, so it has no --save, --allocs, --top or other "
      "--format"},
     {SUMMARY, M(PROFILE_FORMAT), 0, "a summary is a table, so its --format is text or json"},
     {TOP, ANY_FORMAT, 0, "--top draws on a terminal, so it has no --format"},

@@ -106,6 +106,7 @@ static struct error *add_decoder(struct view *view)
     view->viewer.consumer = decoder_consumer(view->decoder);
     if (!options->config.fast && !options->load_path && isatty(STDERR_FILENO))
         options->table.adviser = &view->reporter;
+    options->table.reporter = &view->reporter;
     options->display.output = &view->output;
     options->display.satisfied = &view->viewer.consumer->satisfied;
 

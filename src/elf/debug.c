@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "elf/private.h"
+#include "elf/split.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -55,6 +56,7 @@ static struct error *attach_shared(struct elf_image *image, struct elf_debug *de
     if (!debug->shared_dwarf)
         return error_new("it needs the shared debug file %s", name);
     dwarf_setalt(debug->dwarf, debug->shared_dwarf);
+    dwarf_setalt(debug->shared_dwarf, debug->shared_dwarf); /* or libdw follows its link too */
     return NULL;
 }
 
@@ -70,8 +72,10 @@ static void open_dwarf(struct elf_image *image, struct elf_debug *debug)
     debug->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     struct error *error =
         debug->dwarf ? attach_shared(image, debug, owner) : error_new("%s", dwarf_errmsg(-1));
-    if (!error)
+    if (!error) {
+        elf_set_split_root(debug->dwarf, image->root);
         return;
+    }
     report_error(image->reporter,
                  error_wrap(error, "ignoring the debug information of %s", image->info.path));
     dwarf_end(debug->dwarf);
@@ -96,6 +100,7 @@ void elf_debug_free(struct elf_debug *debug)
     map_free_with_values(&debug->functions);
     map_free(&debug->descriptions);
     VECTOR_FREE(&debug->units);
+    elf_set_split_root(debug->dwarf, NULL);
     dwarf_end(debug->dwarf);
     dwarf_end(debug->shared_dwarf);
     elf_file_close(&debug->shared_file);
@@ -176,11 +181,9 @@ static struct span *function_at(struct elf_image *image, Dwarf_Die *unit, addres
     if (!spans) {
         spans = NEW(span_list);
         map_put(&image->dwarf->functions, dwarf_dieoffset(unit), spans);
-        Dwarf_Die split = {0};
-        uint8_t type = 0;
-        dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+        Dwarf_Die full = elf_full_unit(unit);
         void *last = NULL;
-        add_functions(image, type == DW_UT_skeleton && split.addr ? &split : unit, 0, &last, spans);
+        add_functions(image, &full, 0, &last, spans);
         sort_spans(spans);
     }
     return span_at(spans, address);

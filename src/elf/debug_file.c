@@ -1,13 +1,10 @@
 /* Finding separate debug files, and checking that they belong to their image. */
 #include "base/buffer.h"
+#include "base/files.h"
 #include "elf/private.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <lzma.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -25,23 +22,6 @@ struct search {
     struct elf_file *file;
     const char *found_path;
 };
-
-/* Symbolic links must resolve inside the root, which takes openat2 (Linux 5.6). */
-static int open_under(const char *root, const char *path)
-{
-    int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    if (!*root)
-        return open(path, flags);
-    int directory = open(root, O_PATH | O_CLOEXEC | O_DIRECTORY);
-    if (directory < 0)
-        return -1;
-    struct open_how how = {.flags = flags, .resolve = RESOLVE_IN_ROOT};
-    int fd = syscall(SYS_openat2, directory, path, &how, sizeof how);
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-        fd = openat(directory, path + strspn(path, "/"), flags);
-    close(directory);
-    return fd;
-}
 
 /* The two roots are often one, and a bad file deserves only one message. */
 static bool is_new(struct search *search, int fd)
@@ -79,7 +59,7 @@ static bool is_the_image(const struct search *search)
 }
 
 /* Takes `fd`. */
-static bool accept_file(struct search *search, int fd, const char *root, const char *path)
+static bool accept_file(struct search *search, int fd, const char *path)
 {
     if (fd < 0)
         return false;
@@ -99,8 +79,8 @@ static bool accept_file(struct search *search, int fd, const char *root, const c
     }
     if (error)
         report(search->image->reporter,
-               "ignoring the debug file %s%s: %s; install the one that was built with %s", root,
-               path, error_message(error), search->image->info.path);
+               "ignoring the debug file %s: %s; install the one that was built with %s", path,
+               error_message(error), search->image->info.path);
     error_free(error);
     elf_file_close(search->file);
     return false;
@@ -149,13 +129,17 @@ static void add_debug_link_paths(struct search *search)
     add_path(search, alloc_format(DEBUG_DIRECTORY "%.*s%s", length, path, name));
 }
 
+/* Of our own files, another root's program may name only the installed debug files. */
 static bool search_disk(struct search *search)
 {
-    const char *roots[] = {search->image->root, ""};
-    for (size_t i = *roots[0] ? 0 : 1; i < COUNT_OF(roots); i++)
-        VECTOR_EACH (path, &search->paths)
-            if (accept_file(search, open_under(roots[i], *path), roots[i], *path))
-                return true;
+    const char *root = search->image->root;
+    VECTOR_EACH (path, &search->paths)
+        if (accept_file(search, file_open_regular(root, file_path_in_root(root, *path)), *path))
+            return true;
+    VECTOR_EACH (path, &search->paths)
+        if (*root && !strncmp(*path, DEBUG_DIRECTORY "/", sizeof DEBUG_DIRECTORY) &&
+            !strstr(*path, "/../") && accept_file(search, file_open_regular("", *path), *path))
+            return true;
     return false;
 }
 
@@ -163,7 +147,7 @@ static bool search_servers(struct search *search)
 {
     if (!search->build_id.left || search->build_id.left > MAX_BUILD_ID)
         return false;
-    return accept_file(search, elf_debuginfod_fetch(search->image, search->build_id), "",
+    return accept_file(search, elf_debuginfod_fetch(search->image, search->build_id),
                        "from debuginfod");
 }
 

@@ -1,5 +1,7 @@
 #include "elf/file.h"
 
+#include "base/files.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -161,6 +163,7 @@ struct error *elf_file_map(struct elf_file *file, int fd)
     } else if (!S_ISREG(status.st_mode) || status.st_size == 0) {
         error = error_new("not an ELF file");
     } else {
+        file_tolerate_truncation();
         /* Writable, because libelf changes a section's header when it decompresses it. */
         void *bytes =
             mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);

@@ -111,6 +111,7 @@ static address_t unbiased(const struct elf_image *image, address_t address)
 struct dynamic_values {
     uint64_t of[DT_NUM];
     uint64_t gnu_hash, versions, rel_count, rela_count;
+    VECTOR(uint64_t) needed;
 };
 
 static void read_dynamic_values(struct elf_image *image, struct dynamic_values *values)
@@ -123,7 +124,7 @@ static void read_dynamic_values(struct elf_image *image, struct dynamic_values *
         if (tag == DT_NULL || entries.failed)
             return;
         if (tag == DT_NEEDED)
-            info->needed_count++;
+            VECTOR_PUSH(&values->needed, value);
         else if (tag == DT_DEBUG)
             info->debug_slot = at + info->word_size;
         else if (tag < DT_NUM)
@@ -144,6 +145,13 @@ static struct cursor table_at(const struct elf_image *image, address_t address)
     return address ? elf_cursor_at(image, unbiased(image, address)) : (struct cursor){0};
 }
 
+/* NULL if it is empty. A copy, since the file may be overwritten while the image is kept. */
+static const char *dynamic_string(struct elf_image *image, uint64_t offset)
+{
+    const char *text = elf_string(image->dynamic_symbols.strings, offset);
+    return offset && *text ? arena_string(&image->arena, text) : NULL;
+}
+
 static void read_dynamic(struct elf_image *image)
 {
     struct dynamic_values values = {0};
@@ -155,8 +163,12 @@ static void read_dynamic(struct elf_image *image)
     image->dynamic_symbols =
         elf_table_over(table_at(image, of[DT_SYMTAB]), strings, image->info.word_size);
     image->dynamic_symbols.versions = table_at(image, values.versions);
-    const char *soname = elf_string(image->dynamic_symbols.strings, of[DT_SONAME]);
-    image->info.soname = of[DT_SONAME] && *soname ? soname : NULL;
+    image->info.soname = dynamic_string(image, of[DT_SONAME]);
+    image->info.rpath = dynamic_string(image, of[DT_RPATH]);
+    image->info.runpath = dynamic_string(image, of[DT_RUNPATH]);
+    VECTOR_EACH (offset, &values.needed)
+        VECTOR_PUSH(&image->info.needed, elf_string(image->dynamic_symbols.strings, *offset));
+    VECTOR_FREE(&values.needed);
     image->info.got = unbiased(image, of[DT_PLTGOT]);
     image->hash = unbiased(image, of[DT_HASH]);
     image->gnu_hash = unbiased(image, values.gnu_hash);
@@ -256,6 +268,7 @@ void elf_image_free(struct elf_image *image)
     elf_file_close(&image->mini_debug);
     elf_file_close(&image->debug);
     elf_file_close(&image->file);
+    VECTOR_FREE(&image->info.needed);
     VECTOR_FREE(&image->code);
     VECTOR_FREE(&image->stubs);
     VECTOR_FREE(&image->functions);

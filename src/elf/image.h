@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vector.h"
 
 struct elf_image;
 
@@ -24,8 +25,9 @@ struct elf_info {
     address_t dynamic;    /* PT_DYNAMIC, or 0 */
     address_t got;        /* DT_PLTGOT, or 0 */
     address_t debug_slot; /* the value of DT_DEBUG, where the loader puts r_debug; or 0 */
-    size_t needed_count;  /* of DT_NEEDED */
+    string_list needed;   /* DT_NEEDED */
     const char *interpreter, *soname;   /* or NULL */
+    const char *rpath, *runpath;        /* or NULL */
     const struct elf_segment *segments; /* PT_LOAD */
     size_t segment_count;
     const uint8_t *build_id;
@@ -34,7 +36,7 @@ struct elf_info {
 };
 
 /* Takes `fd`, and keeps no descriptor open. `path` is the file's name as its process sees it,
- * and `root` that process's root directory as we see it ("" or "/proc/PID/root"); both serve to
+ * and `root` that process's root directory as we see it ("" if it is ours); both serve to
  * find debug files. Trouble with those goes to `reporter`. */
 struct error *elf_image_open(int fd, const char *path, const char *root, struct reporter *reporter,
                              struct elf_image **image);

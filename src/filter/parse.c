@@ -2,6 +2,7 @@
  * rule   = [symbol] ["@" library]
  *
  * Most of the work is to tell a sign from the same character inside a name. */
+#include "base/regex_cost.h"
 #include "filter/rule.h"
 
 #include <ctype.h>
@@ -51,7 +52,7 @@ static size_t unit_length(const char *at, bool in_regex)
 {
     if (at[0] == '\\' && at[1])
         return 2;
-    size_t length = at[0] == '[' ? pattern_bracket_length(at, in_regex) : 0;
+    size_t length = at[0] == '[' ? regex_bracket_length(at, in_regex) : 0;
     return MAX(length, 1);
 }
 

@@ -17,9 +17,6 @@ struct pattern {
     regex_t *regex;
 };
 
-/* The length of the bracket expression that `text` starts with, or 0 if it is not closed. */
-size_t pattern_bracket_length(const char *text, bool in_regex);
-
 /* `text` has no slashes around it. On failure, `fault` is the offset of the cause. */
 struct error *pattern_compile(struct pattern *pattern, const char *text, size_t length,
                               bool is_regex, size_t *fault);

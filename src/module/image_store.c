@@ -1,7 +1,9 @@
 #include "module/image_store.h"
 
+#include "base/files.h"
 #include "base/map.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,16 +17,36 @@ enum { MAX_UNUSED = 64, HEAD_SIZE = 1024 };
 
 static const uint64_t largest_in_memory = UINT64_C(2) << 30;
 
+/* The root folder of some processes, held open since their images may outlive them. */
+struct root {
+    int fd;
+    char path[32];
+};
+
 struct image_store {
     struct map images; /* by identity */
     size_t unused;
+    struct map roots; /* by identity: struct root */
+    uint64_t own_root, own_mounts;
     struct reporter *reporter;
 };
+
+/* Of the file /proc/PID/NAME. */
+static uint64_t identity_of(pid_t pid, const char *name)
+{
+    char path[64];
+    struct stat file = {0};
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    stat(path, &file);
+    return hash_mix(hash_mix(0, file.st_dev), file.st_ino);
+}
 
 struct image_store *image_store_new(struct reporter *reporter)
 {
     struct image_store *store = NEW(struct image_store);
     store->reporter = reporter;
+    store->own_root = identity_of(getpid(), "root");
+    store->own_mounts = identity_of(getpid(), "ns/mnt");
     return store;
 }
 
@@ -39,6 +61,9 @@ void image_store_free(struct image_store *store)
     MAP_EACH (entry, &store->images)
         drop(entry->value);
     map_free(&store->images);
+    MAP_EACH (entry, &store->roots)
+        close(((struct root *)entry->value)->fd);
+    map_free_with_values(&store->roots);
     free(store);
 }
 
@@ -78,16 +103,24 @@ void image_store_visit(const struct image_store *store, struct image_visitor *vi
         visitor->visit(visitor, ((struct stored_image *)entry->value)->image);
 }
 
-struct root {
-    char path[32];
-};
-
-static struct root root_of(pid_t pid)
+/* The root that the mapped file `path` lies under: "" if that is ours, as it is for a file that the
+ * process opened before a chroot. One that cannot be opened gives a path that leads nowhere. */
+static const char *root_of(struct image_store *store, pid_t pid, const char *path)
 {
-    struct root root = {""};
-    if (pid)
-        snprintf(root.path, sizeof root.path, "/proc/%d/root", pid);
-    return root;
+    if (!pid)
+        return "";
+    uint64_t folder = identity_of(pid, "root"), mounts = identity_of(pid, "ns/mnt");
+    if (folder == store->own_root && mounts == store->own_mounts)
+        return "";
+    struct root *root = map_get(&store->roots, hash_mix(folder, mounts));
+    if (!root) {
+        root = NEW(struct root);
+        root->fd = proc_open(pid, "root", O_PATH | O_DIRECTORY);
+        snprintf(root->path, sizeof root->path, "/proc/self/fd/%d", root->fd);
+        map_put(&store->roots, hash_mix(folder, mounts), root);
+    }
+    bool is_outside = mounts == store->own_mounts && file_path_in_root(root->path, path) == path;
+    return is_outside ? "" : root->path;
 }
 
 /* Takes `fd`. */
@@ -107,7 +140,8 @@ static struct error *open_descriptor(struct image_store *store, int fd, pid_t pi
         return NULL;
     }
     struct elf_image *elf;
-    struct error *error = elf_image_open(fd, path, root_of(pid).path, store->reporter, &elf);
+    struct error *error =
+        elf_image_open(fd, path, root_of(store, pid, path), store->reporter, &elf);
     if (!error)
         *image = keep(store, identity, elf);
     return error;
@@ -153,20 +187,29 @@ static bool is_mapped_file(int fd, const struct mapping *first, struct memory_re
            !memcmp(on_disk, loaded, (size_t)size);
 }
 
-static int open_mapped_file(pid_t pid, const struct mapping *first, struct memory_reader *memory)
+struct link {
+    char path[64];
+};
+
+static struct link link_to_file(pid_t pid, const struct mapping *mapping)
 {
-    char name[64];
-    snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, first->start, first->end);
-    int fd = proc_open(pid, name, O_RDONLY); /* needs a capability */
+    struct link link;
+    snprintf(link.path, sizeof link.path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+             mapping->start, mapping->end);
+    return link;
+}
+
+static int open_mapped_file(struct image_store *store, pid_t pid, const struct mapping *first,
+                            struct memory_reader *memory)
+{
+    int fd = file_open_regular("", link_to_file(pid, first).path); /* needs a capability */
     if (fd >= 0 || first->deleted || first->path[0] != '/')
         return fd;
 
     /* The path is from our root if we can reach the file (a chroot), else from the process's. */
     const pid_t roots[] = {pid, 0};
     for (size_t i = 0; i < COUNT_OF(roots) && fd < 0; i++) {
-        char *path = alloc_format("%s%s", root_of(roots[i]).path, first->path);
-        fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-        free(path);
+        fd = file_open_regular(root_of(store, roots[i], first->path), first->path);
         if (fd >= 0 && !is_mapped_file(fd, first, memory)) {
             close(fd);
             fd = -1;
@@ -204,7 +247,7 @@ static struct error *open_from_memory(struct image_store *store, pid_t pid,
     struct elf_image *elf;
     struct error *error =
         elf_image_from_memory(bytes, size, bias == UINT64_MAX ? 0 : bias, first->path,
-                              root_of(pid).path, store->reporter, &elf);
+                              root_of(store, pid, first->path), store->reporter, &elf);
     if (!error)
         *image = keep(store, identity, elf);
     return error;
@@ -216,10 +259,52 @@ struct error *image_store_open_mapped(struct image_store *store, pid_t pid,
                                       struct memory_reader *memory, struct stored_image **image)
 {
     const struct mapping *first = first_mapping(mappings, mapping, bias);
-    int fd = first->inode ? open_mapped_file(pid, first, memory) : -1;
+    int fd = first->inode ? open_mapped_file(store, pid, first, memory) : -1;
     if (fd >= 0)
         return open_descriptor(store, fd, pid, first->path, image);
     return open_from_memory(store, pid, mappings, first, mapping, bias, memory, image);
+}
+
+/* The size in the file of the first segment of a loaded module; 0 if that does not hold its header.
+ */
+static uint64_t first_segment_size(struct memory_reader *memory, address_t start)
+{
+    enum { MAX_HEADERS_BEFORE = 4 };
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } file;
+    union {
+        Elf32_Phdr narrow;
+        Elf64_Phdr wide;
+    } segment;
+    if (!memory_read_all(memory, start, &file, sizeof file) || memcmp(&file, ELFMAG, SELFMAG) != 0)
+        return 0;
+    bool wide = file.wide.e_ident[EI_CLASS] == ELFCLASS64;
+    address_t at = start + (wide ? file.wide.e_phoff : file.narrow.e_phoff);
+    for (int i = 0; i < MAX_HEADERS_BEFORE && memory_read_all(memory, at, &segment, sizeof segment);
+         i++, at += wide ? sizeof segment.wide : sizeof segment.narrow)
+        if (segment.wide.p_type == PT_LOAD)
+            return wide ? segment.wide.p_filesz : segment.narrow.p_filesz;
+    return 0;
+}
+
+bool image_store_open_at(struct image_store *store, pid_t pid, address_t start,
+                         struct memory_reader *memory, struct stored_image **image)
+{
+    char path[PATH_MAX];
+    uint64_t size = align_up(first_segment_size(memory, start), (uint64_t)getpagesize());
+    struct mapping first = {.start = start, .end = start + size, .path = path};
+    ssize_t length = readlink(link_to_file(pid, &first).path, path, sizeof path - 1);
+    if (length < 0)
+        return false;
+    path[length] = '\0';
+    first.deleted = path_strip_deleted(path);
+    int fd = open_mapped_file(store, pid, &first, memory);
+    *image = NULL;
+    if (fd >= 0)
+        error_free(open_descriptor(store, fd, pid, path, image));
+    return *image;
 }
 
 struct error *image_store_open_program(struct image_store *store, pid_t pid,
@@ -241,7 +326,9 @@ struct error *image_store_open_program(struct image_store *store, pid_t pid,
 struct error *image_store_open_file(struct image_store *store, const char *path,
                                     struct stored_image **image)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    int fd = file_open_regular("", path);
+    if (fd < 0 && errno == EINVAL)
+        return error_new("%s is not a regular file", path);
     if (fd < 0)
         return error_from_errno(errno, "cannot open %s", path);
     return open_descriptor(store, fd, 0, path, image);

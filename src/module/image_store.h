@@ -24,6 +24,11 @@ struct error *image_store_open_mapped(struct image_store *store, pid_t pid,
                                       const struct mapping *mapping, address_t bias,
                                       struct memory_reader *memory, struct stored_image **image);
 
+/* The same without the mappings, for a library whose ELF header is at `start`. False if it is not
+ * laid out as usual, or its file cannot be opened. */
+bool image_store_open_at(struct image_store *store, pid_t pid, address_t start,
+                         struct memory_reader *memory, struct stored_image **image);
+
 /* Opens the program that process `pid` executes. */
 struct error *image_store_open_program(struct image_store *store, pid_t pid,
                                        struct stored_image **image);

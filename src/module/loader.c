@@ -127,11 +127,37 @@ static address_t find_r_debug(struct address_space *space)
 struct update {
     struct address_space *space;
     struct reporter *reporter;
+    bool only_grows;   /* so that what was there before need not be looked at */
     struct map unseen; /* the modules that were there before, by their dynamic section */
     struct map seen;
     struct mappings mappings; /* read when first needed */
     module_list added;
 };
+
+static bool is_mapped_by_kernel(const struct address_space *space, address_t dynamic)
+{
+    for (size_t i = 0; i < space->modules.count && space->modules.items[i]->by_kernel; i++)
+        if (space->modules.items[i]->info->dynamic + space->modules.items[i]->bias == dynamic)
+            return true;
+    return false;
+}
+
+/* All mappings take long to read when there are many, so one library is first sought alone. */
+static struct error *open_listed(struct update *update, address_t dynamic, address_t bias,
+                                 struct stored_image **file)
+{
+    struct address_space *space = update->space;
+    if (update->only_grows &&
+        image_store_open_at(space->store, space->memory.tid, bias, &space->memory.reader, file)) {
+        if (elf_image_info((*file)->image)->dynamic + bias == dynamic)
+            return NULL;
+        image_store_release(space->store, *file);
+        *file = NULL;
+    }
+    if (!update->mappings.text)
+        space_read_mappings(space, &update->mappings);
+    return open_module(space, &update->mappings, dynamic, bias, file);
+}
 
 static void add_listed(struct update *update, address_t entry, unsigned namespace_id, bool is_main)
 {
@@ -139,8 +165,10 @@ static void add_listed(struct update *update, address_t entry, unsigned namespac
     address_t bias = word_at(space, entry, MAP_BIAS), dynamic = word_at(space, entry, MAP_DYNAMIC);
     if (!dynamic || map_put(&update->seen, dynamic, update) || map_get(&space->unreadable, dynamic))
         return;
+    if (is_mapped_by_kernel(space, dynamic)) /* the loader is on the list of every namespace */
+        return;
     const struct module *known = map_get(&update->unseen, dynamic);
-    if (known && (known->bias == bias || known->by_kernel)) {
+    if (known && known->bias == bias) {
         map_remove(&update->unseen, dynamic);
         return;
     }
@@ -149,11 +177,9 @@ static void add_listed(struct update *update, address_t entry, unsigned namespac
     size_t length = space->memory.reader.read(
         &space->memory.reader, word_at(space, entry, MAP_NAME), name, sizeof name - 1);
     name[length] = '\0';
-    if (!update->mappings.text)
-        space_read_mappings(space, &update->mappings);
 
     struct stored_image *file = NULL;
-    struct error *error = open_module(space, &update->mappings, dynamic, bias, &file);
+    struct error *error = open_listed(update, dynamic, bias, &file);
     if (file && elf_image_info(file->image)->dynamic + bias != dynamic) {
         image_store_release(space->store, file);
         file = NULL;
@@ -170,24 +196,61 @@ static void add_listed(struct update *update, address_t entry, unsigned namespac
     VECTOR_PUSH(&update->added, module);
 }
 
+struct namespace_lists {
+    unsigned count;
+    address_t heads[NAMESPACES];
+    uint32_t states[NAMESPACES]; /* RT_* */
+};
+
+static void read_namespaces(struct address_space *space, address_t r_debug,
+                            struct namespace_lists *lists)
+{
+    for (lists->count = 0; r_debug && lists->count < NAMESPACES; lists->count++) {
+        uint32_t version = (uint32_t)word_at(space, r_debug, DEBUG_VERSION);
+        lists->heads[lists->count] = word_at(space, r_debug, DEBUG_MAP);
+        lists->states[lists->count] = (uint32_t)word_at(space, r_debug, DEBUG_STATE);
+        r_debug = version >= 2 ? word_at(space, r_debug, DEBUG_NEXT) : 0;
+    }
+}
+
+/* The loader announces RT_ADD before it appends to a list, and RT_DELETE before it takes from one.
+ * Says whether appending is all that has happened since the lists were walked. */
+static bool follow_states(struct address_space *space, const struct namespace_lists *lists)
+{
+    bool grows = false, is_known = true;
+    space->loader_busy = false;
+    for (unsigned id = 0; id < lists->count; id++) {
+        struct list_end *end = &space->list_ends[id];
+        space->loader_busy |= lists->states[id] != RT_CONSISTENT;
+        if (lists->states[id] == RT_ADD && end->state != LIST_UNKNOWN)
+            end->state = LIST_GROWING;
+        else if (lists->states[id] != RT_CONSISTENT ||
+                 (end->entry && word_at(space, end->entry, MAP_DYNAMIC) != end->dynamic))
+            end->state = LIST_UNKNOWN;
+        grows |= end->state == LIST_GROWING;
+        is_known &= end->state != LIST_UNKNOWN && end->entry;
+    }
+    return grows && is_known;
+}
+
 /* Returns the namespaces whose lists were not in the middle of a change, as a set of bits. */
-static unsigned walk_namespaces(struct update *update, address_t r_debug)
+static unsigned walk_namespaces(struct update *update, const struct namespace_lists *lists)
 {
     struct address_space *space = update->space;
     unsigned settled = 0;
-    for (unsigned id = 0; r_debug && id < NAMESPACES; id++) {
-        uint32_t version = (uint32_t)word_at(space, r_debug, DEBUG_VERSION);
-        if ((uint32_t)word_at(space, r_debug, DEBUG_STATE) == RT_CONSISTENT) {
-            settled |= 1U << id;
-            address_t entry = word_at(space, r_debug, DEBUG_MAP);
-            for (size_t count = 0; entry && count < MAX_MODULES; count++) {
-                add_listed(update, entry, id, id == 0 && count == 0);
-                entry = word_at(space, entry, MAP_NEXT);
-            }
-        } else {
-            space->loader_busy = true;
+    for (unsigned id = 0; id < lists->count; id++) {
+        if (lists->states[id] != RT_CONSISTENT)
+            continue;
+        settled |= 1U << id;
+        struct list_end *end = &space->list_ends[id];
+        address_t last = update->only_grows ? end->entry : 0;
+        address_t entry = last ? word_at(space, last, MAP_NEXT) : lists->heads[id];
+        for (size_t count = 0; entry && count < MAX_MODULES; count++) {
+            add_listed(update, entry, id, id == 0 && !last);
+            last = entry;
+            entry = word_at(space, entry, MAP_NEXT);
         }
-        r_debug = version >= 2 ? word_at(space, r_debug, DEBUG_NEXT) : 0;
+        *end = (struct list_end){LIST_WALKED, last, last ? word_at(space, last, MAP_DYNAMIC) : 0};
     }
     return settled;
 }
@@ -203,6 +266,23 @@ static void forget_unreadable(struct address_space *space, const struct map *see
     space->unreadable = kept;
 }
 
+static void remove_unseen(struct update *update, unsigned settled, module_list *removed)
+{
+    struct address_space *space = update->space;
+    if (!space->loader_busy)
+        forget_unreadable(space, &update->seen);
+    size_t kept = 0;
+    VECTOR_EACH (each, &space->modules) {
+        struct module *module = *each;
+        if (!module->by_kernel && settled >> module->namespace_id & 1 &&
+            map_get(&update->unseen, module->info->dynamic + module->bias))
+            VECTOR_PUSH(removed, module);
+        else
+            space->modules.items[kept++] = module;
+    }
+    space->modules.count = kept;
+}
+
 size_t loader_update(struct address_space *space, module_list *removed, struct reporter *reporter)
 {
     address_t r_debug = space->modules.count ? find_r_debug(space) : 0;
@@ -211,24 +291,21 @@ size_t loader_update(struct address_space *space, module_list *removed, struct r
     if (!space->loader_hook)
         space->loader_hook = word_at(space, r_debug, DEBUG_HOOK);
 
-    struct update update = {.space = space, .reporter = reporter};
-    VECTOR_EACH (module, &space->modules)
-        map_put(&update.unseen, (*module)->info->dynamic + (*module)->bias, *module);
-    space->loader_busy = false;
-    unsigned settled = walk_namespaces(&update, r_debug);
-    if (!space->loader_busy)
-        forget_unreadable(space, &update.seen);
-
-    size_t kept = 0, before = space->modules.count;
-    for (size_t i = 0; i < before; i++) {
+    struct namespace_lists lists;
+    read_namespaces(space, r_debug, &lists);
+    struct update update = {
+        .space = space, .reporter = reporter, .only_grows = follow_states(space, &lists)};
+    if (space->loader_busy && lists.count == 1)
+        return 0;
+    size_t before = space->modules.count;
+    for (size_t i = 0; !update.only_grows && i < before; i++) {
         struct module *module = space->modules.items[i];
-        if (!module->by_kernel && settled >> module->namespace_id & 1 &&
-            map_get(&update.unseen, module->info->dynamic + module->bias))
-            VECTOR_PUSH(removed, module);
-        else
-            space->modules.items[kept++] = module;
+        map_put(&update.unseen, module->info->dynamic + module->bias, module);
     }
-    space->modules.count = kept;
+    unsigned settled = walk_namespaces(&update, &lists);
+    if (!update.only_grows)
+        remove_unseen(&update, settled, removed);
+    size_t kept = space->modules.count;
     VECTOR_EACH (module, &update.added)
         VECTOR_PUSH(&space->modules, *module);
 

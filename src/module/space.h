@@ -37,6 +37,12 @@ struct variable_place {
     address_t address;
 };
 
+/* The end of the loader's list for one namespace, when it was last walked. */
+struct list_end {
+    enum { LIST_UNKNOWN, LIST_WALKED, LIST_GROWING } state;
+    address_t entry, dynamic;
+};
+
 struct address_space {
     const struct abi *abi;
     struct remote_memory memory;
@@ -49,6 +55,7 @@ struct address_space {
 
     address_t loader_hook; /* the loader calls this around each change; 0 if not known */
     bool loader_busy;      /* in the middle of a change, when last looked at */
+    struct list_end list_ends[NAMESPACES];
     struct map unreadable; /* the dynamic sections of modules that could not be opened */
 
     int64_t errno_offsets[NAMESPACES]; /* 0 until known */

@@ -14,6 +14,6 @@ struct survey {
 struct error *survey_process(const struct survey *survey, pid_t pid, struct address_space *space);
 
 /* A program or script with the libraries that it would start with, or a library alone; in that
- * case no module `is_main`. Only the program's loader is run. The modules have no addresses. */
+ * case no module `is_main`. Nothing is run. The modules have no addresses. */
 struct error *survey_file(const struct survey *survey, const char *name,
                           struct address_space *space);

@@ -13,4 +13,4 @@ add_custom_command(
 ltrace_archive(LIBDW dw elfutils/libdw.h libdw-dev)
 ltrace_archive(LIBELF elf libelf.h libelf-dev)
 ltrace_archive(LIBZ z zlib.h zlib1g-dev)
-ltrace_module(proto USES base SOURCES ${tables} LIBRARIES ${LIBDW} ${LIBELF} ${LIBZ})
+ltrace_module(proto USES base elf SOURCES ${tables} LIBRARIES ${LIBDW} ${LIBELF} ${LIBZ})

@@ -1,5 +1,6 @@
 /* Finds the entries of functions. A unit is indexed when an address in it is first asked for; a
  * name, or an address that .debug_aranges does not know, has all of them indexed. */
+#include "elf/split.h"
 #include "proto/debug.h"
 
 #include <dwarf.h>
@@ -154,18 +155,6 @@ static void index_children(struct indexer *indexer, Dwarf_Die *parent, unsigned 
     }
 }
 
-/* The entry that has the children: a skeleton's is in its .dwo file. */
-static Dwarf_Die full_unit(Dwarf_Die *unit)
-{
-    uint8_t type;
-    Dwarf_Die split;
-    bool is_split = !dwarf_cu_info(unit->cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) &&
-                    type == DW_UT_skeleton &&
-                    !dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) &&
-                    split.addr;
-    return is_split ? split : *unit;
-}
-
 static void index_unit(struct arena *arena, struct debug_module *module, Dwarf_Die *die)
 {
     Dwarf_Off offset = dwarf_dieoffset(die);
@@ -174,7 +163,7 @@ static void index_unit(struct arena *arena, struct debug_module *module, Dwarf_D
     struct indexer indexer = {arena, module, ARENA_NEW(arena, struct unit)};
     indexer.unit->offset = offset;
     map_put(&module->units, offset, indexer.unit);
-    Dwarf_Die full = full_unit(die);
+    Dwarf_Die full = elf_full_unit(die);
     index_children(&indexer, &full, 0, false);
 }
 
@@ -194,7 +183,7 @@ static bool open_place(Dwarf *dwarf, const struct place *place, struct debug_fun
     Dwarf_Die unit;
     if (!dwarf_offdie(dwarf, place->unit->offset, &unit))
         return false;
-    unit = full_unit(&unit);
+    unit = elf_full_unit(&unit);
     function->unit_has_types = place->unit->has_types;
     return dwarf_offdie(dwarf_cu_getdwarf(unit.cu), place->offset, &function->die);
 }

@@ -1,5 +1,6 @@
 #include "sink/narrow.h"
 
+#include "base/regex_cost.h"
 #include "sink/stage.h"
 #include "sink/words.h"
 
@@ -15,6 +16,12 @@ struct narrow {
 
 struct error *narrow_add_pattern(struct narrow_options *options, const char *pattern)
 {
+    size_t fault;
+    const char *problem = regex_check_cost(pattern, true, &fault);
+    if (problem)
+        return error_new("the regular expression is refused at byte %zu: %s; use lower counts, or "
+                         "several --match options",
+                         fault, problem);
     regex_t *compiled = NEW(regex_t);
     int code = regcomp(compiled, pattern, REG_EXTENDED | REG_NOSUB);
     if (!code) {

@@ -1,6 +1,9 @@
 #include "sink/summary.h"
 
+#include "decode/render.h"
 #include "sink/table.h"
+
+#include <sys/wait.h>
 
 static struct summary_sink *summary_of(struct sink *sink)
 {
@@ -14,7 +17,26 @@ static void leave(struct sink *sink, struct call *call)
 
 static void event(struct sink *sink, const struct event *event)
 {
-    tally_add_event(&summary_of(sink)->tally, event);
+    struct summary_sink *summary = summary_of(sink);
+    tally_add_event(&summary->tally, event);
+    if (event->kind == EVENT_EXIT && event->thread == event->process && WIFSIGNALED(event->code) &&
+        summary->death_count++ < COUNT_OF(summary->deaths))
+        summary->deaths[summary->death_count - 1] = *event;
+}
+
+static void report_deaths(const struct summary_sink *summary)
+{
+    size_t named = MIN(summary->death_count, COUNT_OF(summary->deaths));
+    for (size_t i = 0; i < named; i++) {
+        struct buffer name = {0};
+        render_signal(WTERMSIG(summary->deaths[i].code), &name);
+        report(summary->options->reporter, "process %u was killed by %s during the trace",
+               summary->deaths[i].process, buffer_text(&name));
+        buffer_free(&name);
+    }
+    if (summary->death_count > named)
+        report(summary->options->reporter, "%zu more were killed by signals",
+               summary->death_count - named);
 }
 
 /* Between its two breakpoints, even an empty function takes several microseconds. */
@@ -44,12 +66,13 @@ static void finish(struct sink *sink, uint64_t end_ns)
     tally_sort(&summary->tally, options->sort);
     if (options->json) {
         table_write_json(&summary->tally, options, out);
-        return;
+    } else {
+        table_write(&summary->tally, options->stats, SIZE_MAX, out);
+        if (options->histogram)
+            table_write_histograms(&summary->tally, out);
+        advise(&summary->tally, options->adviser);
     }
-    table_write(&summary->tally, options->stats, SIZE_MAX, out);
-    if (options->histogram)
-        table_write_histograms(&summary->tally, out);
-    advise(&summary->tally, options->adviser);
+    report_deaths(summary);
 }
 
 static void release(struct sink *sink)

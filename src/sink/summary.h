@@ -8,6 +8,8 @@ struct summary_sink {
     struct tally tally;
     struct summary_options *options;
     const struct display *display;
+    struct event deaths[8]; /* the first processes that a signal killed */
+    size_t death_count;
 };
 
 /* `options` must outlive the sink. */

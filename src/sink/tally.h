@@ -32,7 +32,8 @@ struct summary_options {
     bool stats, histogram, json;
     enum column sort;
     key_list keys;
-    struct reporter *adviser; /* told if the times are mostly those of breakpoints; or NULL */
+    struct reporter *reporter; /* or NULL */
+    struct reporter *adviser;  /* told if the times are mostly those of breakpoints; or NULL */
 };
 
 struct row {

@@ -86,8 +86,7 @@ def test_none_of_the_commands_code_runs(plain_ltrace, audited):
     main = build.source("main.c", "long pick(long); int main(void) { return pick(0); }")
     flags = "-Wl,-z,now" + f" -Wl,--audit,{library}" * audited
     run = plain_ltrace.run("--list", build.program(main, libraries=[library], flags=flags))
-    assert re.search(r"pick +\? " if audited else "pick +libtelltale.so", run.stdout)
-    assert "auditing" in run.stderr if audited else not run.stderr
+    assert re.search("pick +libtelltale.so", run.stdout) and not run.stderr
     assert not (plain_ltrace.folder / "ran").exists()
 
 

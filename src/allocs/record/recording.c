@@ -3,14 +3,12 @@
 #include "allocs/record/heap.h"
 #include "allocs/record/stacks.h"
 #include "base/clock.h"
+#include "base/files.h"
 #include "record/definition.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-enum { PRIVATE_MODE = 0600 };
 
 struct process {
     struct heap heap;
@@ -44,23 +42,29 @@ struct allocs_recording {
     struct thread *last_thread;
 };
 
-static void fail(struct allocs_recording *recording, int number, const char *path)
+/* Takes `error`. */
+static void fail(struct allocs_recording *recording, struct error *error)
 {
-    if (!recording->error)
-        recording->error =
-            error_from_errno(number, "the recording is incomplete: cannot write to %s", path);
+    if (recording->error)
+        error_free(error);
+    else
+        recording->error = error_wrap(error, "the recording is incomplete");
     recording->consumer.satisfied = true;
+}
+
+static void fail_to_write(struct allocs_recording *recording, int number, const char *path)
+{
+    fail(recording, error_from_errno(number, "cannot write to %s", path));
 }
 
 /* The name is ours and not the user's, so a link that someone has left there is not followed. */
 static int open_later_file(struct allocs_recording *recording, const char *path)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK,
-                  PRIVATE_MODE);
-    if (fd < 0)
-        fail(recording, errno, path);
-    else if (fchmod(fd, PRIVATE_MODE) < 0)
-        report(recording->reporter, "others may be able to read %s: %s", path, strerror(errno));
+    int fd;
+    struct error *error =
+        file_create_private(path, O_NOFOLLOW | O_NONBLOCK, recording->reporter, &fd);
+    if (error)
+        fail(recording, error);
     return fd;
 }
 
@@ -128,7 +132,7 @@ static void free_process(struct allocs_recording *recording, struct process *pro
 {
     int fd = process->heap.writer.output.fd;
     if (fd >= 0 && fd != recording->first->fd && close(fd) < 0)
-        fail(recording, errno, process->path);
+        fail_to_write(recording, errno, process->path);
     allocs_writer_free(&process->heap.writer);
     address_table_free(&process->heap.blocks);
     stack_table_free(&process->stacks);
@@ -145,7 +149,7 @@ static void end_process(struct allocs_recording *recording, struct process *proc
     writer->output.hold = NULL;
     allocs_writer_finish(writer, time_ns);
     if (writer->output.failure)
-        fail(recording, writer->output.failure, process->path);
+        fail_to_write(recording, writer->output.failure, process->path);
     map_remove(&recording->processes, process->id);
     free_process(recording, process);
 }
@@ -255,7 +259,7 @@ static void flush(struct record_consumer *consumer)
         else
             output_flush(&writer->output);
         if (writer->output.failure)
-            fail(recording, writer->output.failure, process->path);
+            fail_to_write(recording, writer->output.failure, process->path);
     }
 }
 

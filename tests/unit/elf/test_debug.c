@@ -66,8 +66,15 @@ TEST(separate_files_are_found)
     assert_described(INPUTS "linked.so", "");
     assert_described(INPUTS "checksum.so", "");
     assert_described(INPUTS "stripped.so", INPUTS "root");
-    assert_described(INPUTS "linked.so", INPUTS "server");
     assert_described(INPUTS "dwz.so", INPUTS "root");
+}
+
+TEST(no_link_leads_out_of_the_root)
+{
+    struct elf_image *image =
+        open_as(INPUTS "linked.so", INPUTS "linked.so", INPUTS "server", NULL);
+    assert_null(elf_dwarf(image));
+    elf_image_free(image);
 }
 
 TEST(wrong_files_are_refused)
@@ -131,6 +138,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(own_information_is_described),
         cmocka_unit_test(separate_files_are_found),
+        cmocka_unit_test(no_link_leads_out_of_the_root),
         cmocka_unit_test(wrong_files_are_refused),
         cmocka_unit_test(mini_debug_info_gives_names),
         cmocka_unit_test(a_gap_between_symbols_has_no_name),
