@@ -1,4 +1,5 @@
 #include "sysdeps/inferior.h"
+#include "sysdeps/aarch64/instruction.h"
 #include "sysdeps/aarch64/registers.h"
 
 #include <elf.h>
