@@ -14,6 +14,7 @@ TESTS = Path(__file__).parents[1]
 QUICK = {
     "aarch64/units.py": "test_analysis|test_displace|test_calls",
     "aarch64/particulars.py": r"constants|usdt.*trap|exclusive.*trap|pads\[.*entries|a_handler",
+    "aarch64/yama.py": r"descendants_only\[trap",
     "e2e/test_attach.py": "detach_inside_a_call.*entries",
     "e2e/test_control_flow.py": r"scene\[.*longjmp-imports|cancellation.*shared-entries",
     "e2e/test_saved.py": "test_format_1",
@@ -22,7 +23,7 @@ QUICK = {
 # The engines are what page sizes and a second processor could upset.
 ENGINES = "attach", "fast", "loading"
 PARTS = {
-    "all": ["aarch64/units.py", "aarch64/particulars.py", "e2e"],
+    "all": ["aarch64/units.py", "aarch64/particulars.py", "aarch64/yama.py", "e2e"],
     "engines": ["aarch64/particulars.py", *(f"e2e/test_{name}.py" for name in ENGINES)],
     "quick": list(QUICK),
 }

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support import boat, ledger, steady
-from support.process import code_of, read_text
+from support.process import code_of
 from support.steady import Steady
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
@@ -35,18 +35,6 @@ def test_root_without_the_capability(ltrace):
     other = ltrace.spawn(*AS_NOBODY, "sh", "-c", "echo ok; read line", cwd="/")
     other.wait_for_output("ok")
     assert "SYS_PTRACE" in ltrace.refusal("-p", other.pid, wrapper=CONTAINER)
-
-
-@pytest.mark.skipif(
-    read_text("/proc/sys/kernel/yama/ptrace_scope") != "1\n", reason="needs Yama's scope 1"
-)
-def test_yama(public_ltrace):
-    wrapper = AS_NOBODY if os.geteuid() == 0 else ()
-    command = *wrapper, "sh", "-c", "echo ok; read line"
-    other = public_ltrace.spawn(*command, cwd="/", preexec_fn=None)
-    other.wait_for_output("ok")
-    assert "ptrace_scope" in public_ltrace.refusal("-p", other.pid, wrapper=wrapper, cwd="/")
-    assert public_ltrace.run("echo", wrapper=wrapper, cwd="/").trace.calls
 
 
 def test_tracing_needs_no_privilege(public_ltrace, public_folder):
