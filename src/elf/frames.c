@@ -59,7 +59,7 @@ static uint64_t read_pointer(struct reader *reader, uint8_t encoding)
 
 /* Gives the encoding of the addresses in the FDEs of the CIE at `address`. */
 static bool read_common_entry(const struct elf_image *image, address_t address, uint8_t *encoding,
-                              bool *is_signal)
+                              struct elf_frame_entry *entry)
 {
     struct reader reader = reader_at(image, address);
     struct cursor *bytes = &reader.bytes;
@@ -69,7 +69,8 @@ static bool read_common_entry(const struct elf_image *image, address_t address, 
     unsigned version = cursor_integer(bytes, 1);
     const char *letters = cursor_text(bytes);
     *encoding = DW_EH_PE_absptr;
-    *is_signal = strchr(letters, 'S');
+    entry->is_signal = strchr(letters, 'S');
+    entry->has_personality = strchr(letters, 'P');
     if (*letters != 'z')
         return !*letters && !bytes->failed;
     cursor_varint(bytes); /* code alignment */
@@ -97,8 +98,7 @@ static bool read_entry(const struct elf_image *image, address_t address,
     cursor_take(&reader.bytes, 4);
     uint32_t distance = cursor_integer(&reader.bytes, 4);
     uint8_t encoding;
-    if (!distance ||
-        !read_common_entry(image, address + 4 - distance, &encoding, &entry->is_signal))
+    if (!distance || !read_common_entry(image, address + 4 - distance, &encoding, entry))
         return false;
     entry->address = address;
     entry->code.start = read_pointer(&reader, encoding);

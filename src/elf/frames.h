@@ -8,7 +8,7 @@
 struct elf_frame_entry {
     struct elf_range code;
     address_t address;
-    bool is_signal;
+    bool is_signal, has_personality;
 };
 
 bool elf_frame_entry(struct elf_image *image, address_t address, struct elf_frame_entry *entry);

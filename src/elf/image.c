@@ -284,6 +284,11 @@ const struct elf_info *elf_image_info(const struct elf_image *image)
     return &image->info;
 }
 
+bool elf_image_has_section(const struct elf_image *image, const char *name)
+{
+    return elf_file_section(&image->file, name);
+}
+
 static void find_code(struct elf_image *image)
 {
     for (size_t i = 0; i < image->file.section_count; i++) {

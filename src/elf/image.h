@@ -51,6 +51,8 @@ struct error *elf_image_from_memory(void *bytes, size_t size, address_t bias, co
 void elf_image_free(struct elf_image *image);
 const struct elf_info *elf_image_info(const struct elf_image *image);
 
+bool elf_image_has_section(const struct elf_image *image, const char *name);
+
 /* Is `address` in a page of a segment? Anything may be mapped into the holes between them, as the
  * vDSO or generated code often is on a machine that aligns segments to more than a page. */
 bool elf_image_covers(const struct elf_image *image, address_t address);

@@ -29,6 +29,10 @@ bool elf_find_export(struct elf_image *image, const char *name, struct elf_symbo
 bool elf_find_symbol(struct elf_image *image, const char *name, bool in_debug_file,
                      struct elf_symbol *symbol);
 
+/* Gives the name of each symbol, defined or not, in the image's own tables. */
+void elf_visit_names(const struct elf_image *image, void (*visit)(void *context, const char *name),
+                     void *context);
+
 /* A dynamic relocation, of whatever type but the relative ones, unless it names a symbol that is
  * known to be data. Relative ones that the linker has not counted (DT_RELACOUNT) stay in. */
 struct elf_got_slot {

@@ -199,3 +199,13 @@ bool elf_find_symbol(struct elf_image *image, const char *name, bool in_debug_fi
     return (in_debug_file && search(image, elf_debug_table(image, ELF_REACH_DISK), name, symbol)) ||
            (image->info.has_go && search_go(image, name, symbol));
 }
+
+void elf_visit_names(const struct elf_image *image, void (*visit)(void *context, const char *name),
+                     void *context)
+{
+    struct elf_table tables[] = {image->dynamic_symbols, elf_table_of(&image->file)};
+    tables[0].count = elf_dynamic_symbol_count(image);
+    for (const struct elf_table *table = tables; table < tables + COUNT_OF(tables); table++)
+        for (size_t i = 1; i < table->count; i++)
+            visit(context, elf_string(table->strings, elf_table_entry(table, i).st_name));
+}

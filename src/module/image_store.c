@@ -79,7 +79,7 @@ static struct stored_image *keep(struct image_store *store, uint64_t identity,
                                  struct elf_image *elf)
 {
     struct stored_image *image = NEW(struct stored_image);
-    *image = (struct stored_image){elf, identity, 1};
+    *image = (struct stored_image){.image = elf, .identity = identity, .users = 1};
     map_put(&store->images, identity, image);
     return image;
 }

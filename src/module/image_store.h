@@ -9,6 +9,7 @@ struct stored_image {
     struct elf_image *image;
     uint64_t identity; /* the same whenever this content is opened */
     size_t users;
+    unsigned runtime_scope; /* kept by callers.c */
 };
 
 struct image_store;
