@@ -45,6 +45,10 @@ bool agent_run_hook(const struct event *event, enum capture_phase phase, struct 
         *error = error_before;
     call->label[sizeof call->label - 1] = '\0';
     open->hook_data = call->data;
+    if (at_entry) {
+        memcpy(open->hook_arguments, call->arguments, MACHINE_ARGUMENT_WORDS * sizeof(uint64_t));
+        memcpy(registers->words, call->arguments, MACHINE_ARGUMENT_WORDS * sizeof(uint64_t));
+    }
 
     bool skips = at_entry && call->changes & LTRACE_SKIP;
     if (skips) /* the result is 0 unless it has been set */

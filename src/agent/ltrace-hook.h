@@ -15,6 +15,7 @@
 #ifndef LTRACE_HOOK_H
 #define LTRACE_HOOK_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define LTRACE_HOOK_VERSION 1
@@ -30,10 +31,11 @@ struct ltrace_call {
     const char *function; /* its symbol */
     const void *caller;   /* the return address */
 
-    /* The integer and pointer arguments that are passed in registers, as they were at entry. */
+    /* The integer and pointer arguments that are passed in registers. What `enter` writes here is
+     * what the function gets, and what `leave` sees. */
     uint64_t arguments[8];
 
-    /* At entry only: the `double` arguments, and the first one that is passed on the stack. */
+    /* At entry, to read only: the `double` arguments, and the first one passed on the stack. */
     double real_arguments[8];
     const void *stack_arguments;
 

@@ -222,6 +222,9 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     error = check(options);
     if (error)
         return error;
+    if (config->hook_path && (config->all_syscalls || config->syscalls.count))
+        report(reporter, "--hook: system calls are shown but do not run the hook; to hook one, "
+                         "select the C library's function, as in -x openat");
     if (options->allocs_path) {
         options->no_default = true;
         options->config.own_entry = allocs_symbol_prototype;

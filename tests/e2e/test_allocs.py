@@ -6,6 +6,7 @@ import shutil
 import struct
 import subprocess
 from collections import Counter
+from ctypes.util import find_library
 from xml.etree import ElementTree
 
 import pytest
@@ -15,7 +16,8 @@ from support.terminal import Terminal
 
 TOOL = BUILD / "ltrace-allocs"
 SAMPLE = ROOT / "tests/samples/allocs-1.allocs"
-JEMALLOC, TCMALLOC, MIMALLOC = "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"
+JEMALLOC, TCMALLOC = "libjemalloc.so.2", "libtcmalloc_minimal.so.4"
+MIMALLOC = find_library("mimalloc") or "libmimalloc.so.2"  # Debian 13 has version 3
 ALLOCATORS = "glibc", JEMALLOC, TCMALLOC, MIMALLOC
 
 
@@ -168,6 +170,12 @@ def test_sites_of_the_peak_and_of_leaks(ltrace):
     assert re.search(
         r"leaks.*\n  20000 bytes .* 4 blocks\n +allocs\(make_leak\+.*allocs.c:\d", text
     )
+    assert "-w 8" not in text
+
+
+def test_stats_without_stacks_says_how_to_get_them(ltrace):
+    ltrace.run("--allocs=out", "ls")
+    assert "record with backtraces" in tool(ltrace, "stats", "out").stdout
 
 
 def test_each_process_has_a_file(ltrace):

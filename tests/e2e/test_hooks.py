@@ -144,6 +144,24 @@ def test_real_result(plain_ltrace, phase):
     assert float(run.stdout.split()[-1]) == float(run.trace.one("strtod").result) == expected
 
 
+def test_arguments_can_be_replaced(plain_ltrace):
+    option = hook("call->arguments[0] += 2;", 'printf("<%d>", (int)call->arguments[0]);')
+    run = plain_ltrace.run(option, *IMPORTS, program())
+    assert re.sub("<.>", "", run.stdout) == "12 17 22 27 1.5\n"
+    assert re.findall("<(.)>", run.stdout) == [call.arguments for call in run.trace.calls]
+    assert [call.arguments for call in run.trace.calls] == ["2", "3", "4", "5"]
+
+
+def test_header_needs_no_other():
+    text = "#include <ltrace-hook.h>\nLTRACE_HOOK(NULL, NULL);\n"
+    assert build.library(build.source("bare.c", text), flags=f"-I{HEADERS}").exists()
+
+
+def test_system_calls_are_said_not_to_run_the_hook(plain_ltrace):
+    run = plain_ltrace.run(hook(), "--syscalls=write", *IMPORTS, program())
+    assert "system calls are shown but do not run the hook" in run.lines[0]
+
+
 def test_calls_of_a_hook_are_not_traced(plain_ltrace):
     """dlsym stays on a breakpoint, and the others are patched."""
     body = """
@@ -246,7 +264,8 @@ def run_example(ltrace, name):
     page = (ROOT / "doc/hooks.md").read_text()
     source, script = re.search(rf"(?s)`{name}`.*?```c\n(.*?)```\s*```sh\n(.*?)```", page).groups()
     ltrace.write(name, source)
-    paths = {"PATH": f"{ltrace.path.parent}:{ltrace.environment['PATH']}", "CPATH": str(HEADERS)}
+    (ltrace.folder / "src").symlink_to(ROOT / "src")
+    paths = {"PATH": f"{ltrace.path.parent}:{ltrace.environment['PATH']}"}
     shell = ltrace.spawn("sh", "-ec", script, env=paths)
     assert shell.finish() == 0, shell
     return shell

@@ -187,6 +187,9 @@ void stats_write_text(const struct stats_report *report, struct buffer *out)
     if (facts->stack_depth) {
         add_sites(report, true, out);
         add_sites(report, false, out);
+    } else {
+        buffer_add_text(out, "\nTo see who allocated the peak and the leaks, record with "
+                             "backtraces: ltrace --allocs=FILE -w 8\n");
     }
 }
 
