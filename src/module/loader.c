@@ -25,6 +25,13 @@ static bool is_loader(const struct module *module)
     return !module->info->interpreter && elf_find_export(module->image, hook_name, &symbol);
 }
 
+bool module_is_bare_loader(const struct module *module)
+{
+    struct elf_symbol symbol;
+    return module->by_kernel && is_loader(module) &&
+           !elf_find_export(module->image, "__libc_start_main", &symbol);
+}
+
 bool module_is_static(const struct module *module)
 {
     return module->is_main && module->by_kernel && !module->info->interpreter;
@@ -202,15 +209,54 @@ struct namespace_lists {
     uint32_t states[NAMESPACES]; /* RT_* */
 };
 
+/* 0 if the loader is not glibc's. */
+static address_t find_rtld_global(const struct address_space *space)
+{
+    struct elf_symbol symbol;
+    for (size_t i = 0; i < space->modules.count && space->modules.items[i]->by_kernel; i++)
+        if (elf_find_export(space->modules.items[i]->image, "_rtld_global", &symbol))
+            return symbol.address + space->modules.items[i]->bias;
+    return 0;
+}
+
+/* Before glibc 2.35, nothing links the r_debug of a dlmopen namespace to the first. But
+ * _rtld_global starts with an array of namespaces, each of which starts with the head of its list
+ * and, after the first, ends with its r_debug. Their size varies, and shows by where the second's
+ * r_debug is. Its r_map is not used, because it is left dangling when the namespace is emptied. */
+static void read_unlinked_namespaces(struct address_space *space, struct namespace_lists *lists)
+{
+    enum { MAX_NAMESPACE_WORDS = 32, DEBUG_WORDS = DEBUG_NEXT };
+    address_t array = find_rtld_global(space);
+    size_t word = abi_word(space->abi), stride = 0;
+    uint8_t bytes[2 * MAX_NAMESPACE_WORDS * sizeof(uint64_t)];
+    struct memory_reader *reader = &space->memory.reader;
+    size_t size =
+        array && space->loader_hook ? reader->read(reader, array, bytes, sizeof bytes) : 0;
+    for (size_t words = DEBUG_WORDS; !stride && 2 * words * word <= size; words++)
+        if (!memcmp(bytes + (2 * words - DEBUG_WORDS + DEBUG_HOOK) * word, &space->loader_hook,
+                    word))
+            stride = words;
+    for (; stride && lists->count < NAMESPACES; lists->count++) {
+        address_t r_debug = array + ((lists->count + 1) * stride - DEBUG_WORDS) * word;
+        if (word_at(space, r_debug, DEBUG_HOOK) != space->loader_hook)
+            break;
+        lists->heads[lists->count] = word_at(space, array, lists->count * stride);
+        lists->states[lists->count] = (uint32_t)word_at(space, r_debug, DEBUG_STATE);
+    }
+}
+
 static void read_namespaces(struct address_space *space, address_t r_debug,
                             struct namespace_lists *lists)
 {
+    uint32_t version = 0;
     for (lists->count = 0; r_debug && lists->count < NAMESPACES; lists->count++) {
-        uint32_t version = (uint32_t)word_at(space, r_debug, DEBUG_VERSION);
+        version = (uint32_t)word_at(space, r_debug, DEBUG_VERSION);
         lists->heads[lists->count] = word_at(space, r_debug, DEBUG_MAP);
         lists->states[lists->count] = (uint32_t)word_at(space, r_debug, DEBUG_STATE);
         r_debug = version >= 2 ? word_at(space, r_debug, DEBUG_NEXT) : 0;
     }
+    if (version == 1)
+        read_unlinked_namespaces(space, lists);
 }
 
 /* The loader announces RT_ADD before it appends to a list, and RT_DELETE before it takes from one.

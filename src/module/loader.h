@@ -12,5 +12,8 @@ struct error *loader_read_program(struct address_space *space, struct reporter *
  * `removed`, for the caller to release. */
 size_t loader_update(struct address_space *space, module_list *removed, struct reporter *reporter);
 
+/* Is this a dynamic loader that is not also the C library, as musl's is? */
+bool module_is_bare_loader(const struct module *module);
+
 /* Is this a program that no loader binds to libraries? */
 bool module_is_static(const struct module *module);

@@ -120,9 +120,10 @@ static void select_entries(struct selector *selector, const struct module *modul
 static void select_own_entries(struct selector *selector, const struct module *module)
 {
     size_t count = 0;
-    const struct elf_symbol *symbols = selector->config->own_entry && !module->is_vdso
-                                           ? elf_functions(module->image, &count)
-                                           : NULL;
+    /* Up to glibc 2.31, the loader exports the allocator that it uses until the real one works. */
+    if (!selector->config->own_entry || module->is_vdso || module_is_bare_loader(module))
+        return;
+    const struct elf_symbol *symbols = elf_functions(module->image, &count);
     for (size_t at = 0, end; at < count; at = end) {
         const struct elf_symbol *chosen = NULL;
         unsigned rank, best = 0;
