@@ -1,12 +1,15 @@
 cmake_minimum_required(VERSION 3.18)
 project(ltrace-ng VERSION 1.0.0 LANGUAGES C ASM)
 
-option(LTRACE_STATIC "Link ltrace as one self-contained file" OFF)
+option(LTRACE_STATIC "Link each program as one self-contained file" OFF)
 option(LTRACE_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(LTRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(LTRACE_FUZZ "Link the libFuzzer targets, for tests/fuzz/run" OFF)
 option(LTRACE_WERROR "Treat warnings as errors" OFF)
 
+if(LTRACE_STATIC AND LTRACE_SANITIZE)
+    message(FATAL_ERROR "The sanitizers need shared libraries: turn LTRACE_STATIC off")
+endif()
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
@@ -28,9 +31,7 @@ endif()
 
 include(GNUInstallDirs)
 include(etc/cmake/module.cmake)
-if(LTRACE_STATIC)
-    include(etc/cmake/static.cmake)
-endif()
+include(etc/cmake/libraries.cmake)
 
 # Each folder says in its own file which others it uses.
 add_subdirectory(sysdeps/linux)
@@ -52,3 +53,5 @@ endif()
 if(LTRACE_TESTS OR LTRACE_FUZZ)
     add_subdirectory(tests/fuzz)
 endif()
+
+ltrace_report_missing()

@@ -1,41 +1,80 @@
 # shellcheck shell=bash disable=SC2034
-# The Debian 12 packages that the project needs, and the set-up steps that its scripts share.
+# The packages that the project needs, and the set-up steps that its scripts share.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+codename=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release 2>/dev/null || true)
 
+# Debian's names, which Ubuntu shares. Only the build has those of other systems too.
 build_packages=(
-    gcc libc6-dev cmake ninja-build pkg-config libelf-dev libdw-dev libdebuginfod-dev
-    libunwind-dev libzydis-dev libiberty-dev libseccomp-dev libzstd-dev liblzma-dev zlib1g-dev
+    gcc libc6-dev make cmake ninja-build libelf-dev libdw-dev libdebuginfod1 libunwind-dev
+    libiberty-dev libseccomp-dev libzstd-dev liblzma-dev zlib1g-dev
 )
+fedora_packages=(
+    gcc glibc-devel make cmake ninja-build elfutils-libelf-devel elfutils-devel libunwind-devel
+    zydis-devel binutils-devel libseccomp-devel libzstd-devel xz-devel zlib-devel
+)
+arch_packages=(gcc make cmake ninja libelf libunwind zydis binutils libseccomp zstd xz zlib)
+alpine_packages=(
+    gcc musl-dev linux-headers make cmake samurai elfutils-dev libunwind-dev zydis-dev binutils-dev
+    libseccomp-dev zstd-dev xz-dev zlib-dev
+)
+
+# These releases have no package of Zydis 4, so its source is fetched from a later one.
+case $codename in
+bullseye) zydis_codename=bookworm ;;
+jammy) zydis_codename=noble ;;
+*) zydis_codename='' build_packages+=(libzydis-dev) ;;
+esac
+[[ -z $zydis_codename ]] || build_packages+=(xz-utils)
+
+# The gcc that the release's libstdc++ comes from.
+case $codename in
+bullseye) gcc_version=10 ;;
+bookworm | jammy) gcc_version=12 ;;
+*) gcc_version=14 ;;
+esac
+
+release_packages=(dpkg-dev file xz-utils)
 
 # mariadb-server-core and redis-tools hold the servers without their system services, so
 # installing them starts nothing.
 test_packages=(
     libcmocka-dev python3 python3-pytest python3-pytest-xdist
-    g++ gcc-multilib g++-multilib clang libclang-rt-14-dev lld mold musl-tools libc6-dbg
+    g++ gcc-multilib g++-multilib clang libclang-rt-dev lld mold musl-tools libc6-dbg
     mariadb-server-core mariadb-client-core python3-mysqldb libdbd-mysql-perl ruby ruby-mysql2
     php-cli php-mysql redis-tools
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
-    gdb libstdc++6-12-dbg manpages-dev
+    gdb "libstdc++6-$gcc_version-dbg" manpages-dev
     debuginfod dwz strace chromium tmux jq sqlite3 openssl curl xz-utils systemtap-sdt-dev
-    dpkg-dev file man-db zsh bash-completion
-    libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 zstd
+    "${release_packages[@]}" lintian man-db zsh bash-completion
+    libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev zstd
 )
 command -v go >/dev/null || test_packages+=(golang-go)
 command -v rustc >/dev/null || test_packages+=(rustc)
 
 lint_packages=(git clang-format clang-tidy shellcheck mypy python3-venv)
-fuzz_packages=(clang libclang-rt-14-dev)
+fuzz_packages=(clang libclang-rt-dev)
 bench_packages=(
     python3 ltrace strace uftrace time redis-tools
-    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 ruby sqlite3
+    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev ruby sqlite3
 )
 
-# install_missing PACKAGE...
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        echo "As root, run: $*" >&2
+        return 1
+    fi >&2 </dev/null
+}
+
+# install_missing DEBIAN_PACKAGE...
 install_missing() {
-    local package missing=() as_root=()
+    local package missing=()
     if ! command -v dpkg-query >/dev/null; then
-        echo "This is not Debian, so these packages are taken as installed: $*" >&2
+        echo "This is not Debian or Ubuntu, so these packages are taken as installed: $*" >&2
         return
     fi
     for package; do
@@ -43,25 +82,36 @@ install_missing() {
             missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            echo "As root, run: apt-get install ${missing[*]}" >&2
-            return 1
-        fi
-        as_root=(sudo)
-    fi
     echo "Installing ${missing[*]}" >&2
-    "${as_root[@]}" apt-get -qq update >&2 </dev/null || echo "Trying the old package lists" >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 \
-        install --no-install-recommends "${missing[@]}" >&2 </dev/null
+    as_root apt-get -qq update || echo "Trying the old package lists" >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 \
+        install --no-install-recommends "${missing[@]}"
+}
+
+install_build_packages() {
+    if command -v dnf >/dev/null && [[ ! -e /etc/debian_version ]]; then
+        rpm -q --whatprovides "${fedora_packages[@]}" >/dev/null ||
+            as_root dnf install -y "${fedora_packages[@]}"
+    elif [[ -e /etc/arch-release ]]; then
+        pacman -T "${arch_packages[@]}" >/dev/null ||
+            as_root pacman -S --needed --noconfirm "${arch_packages[@]}"
+    elif [[ -e /etc/alpine-release ]]; then
+        apk info -e "${alpine_packages[@]}" >/dev/null || as_root apk add "${alpine_packages[@]}"
+    else
+        install_missing "${build_packages[@]}"
+    fi
 }
 
 # configure FOLDER [CMAKE_OPTION...]. A folder that is already there keeps its generator.
 configure() {
+    if [[ $zydis_codename && ! -e $root/$1/zydis ]]; then
+        "$root/etc/cmake/fetch-zydis" "$root/$1/zydis"
+    fi
     CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$root/$1" "${@:2}" >/dev/null
 }
 
-# compile FOLDER [TARGET]
+# compile FOLDER [TARGET...]
 compile() {
-    cmake --build "$root/$1" --parallel "$(nproc)" --target "${2:-all}" >&2
+    local targets=("${@:2}")
+    cmake --build "$root/$1" --parallel "$(nproc)" --target "${targets[@]:-all}" >&2
 }

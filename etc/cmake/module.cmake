@@ -30,29 +30,3 @@ function(ltrace_module name)
     target_include_directories(lt_${name} ${scope} ${headers})
     target_link_libraries(lt_${name} ${scope} ${ARG_USES} ${ARG_LIBRARIES})
 endfunction()
-
-# ltrace_library(VARIABLE NAME HEADER PACKAGE): finds libNAME, or says which package to install.
-function(ltrace_library variable name header package)
-    find_library(${variable} ${name})
-    find_path(${variable}_HEADER ${header})
-    if(NOT ${variable} OR NOT ${variable}_HEADER)
-        message(FATAL_ERROR "lib${name} is missing: install ${package}, or run etc/quickstart")
-    endif()
-
-    # What is linked in goes out with its own licence.
-    if(${variable} MATCHES "\\.a$")
-        install(FILES /usr/share/doc/${package}/copyright RENAME ${package} OPTIONAL
-                DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences)
-    endif()
-endfunction()
-
-option(LTRACE_ARCHIVES "Link static archives where they exist, which starts faster" ON)
-
-# ltrace_archive(VARIABLE NAME HEADER PACKAGE): the same, but prefers libNAME.a.
-function(ltrace_archive variable name header package)
-    if(LTRACE_ARCHIVES)
-        set(CMAKE_FIND_LIBRARY_SUFFIXES .a .so)
-    endif()
-    ltrace_library(${variable}_${LTRACE_ARCHIVES} ${name} ${header} ${package})
-    set(${variable} ${${variable}_${LTRACE_ARCHIVES}} PARENT_SCOPE)
-endfunction()

@@ -1,7 +1,9 @@
 # What `cmake --install` installs, and the .deb that `cpack` makes of it.
 if(LTRACE_STATIC)
     target_sources(ltrace PRIVATE src/cli/static/standalone.c)
-    target_link_options(ltrace PRIVATE -static -Wl,--wrap=dlopen,--wrap=dlerror)
+    target_link_options(ltrace PRIVATE -static -Wl,--wrap=dlopen)
+    ltrace_notice(libc6-dev)
+    ltrace_notice(libgcc-s1)
 endif()
 
 install(TARGETS ltrace)
@@ -27,10 +29,18 @@ foreach(manual IN LISTS manuals)
     install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
 endforeach()
 install(DIRECTORY doc/ DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md)
+ltrace_install_notices()
+
+# A distributor puts an address of their own here.
+set(LTRACE_MAINTAINER "The ltrace-ng project <no-reply@ltrace-ng.invalid>"
+    CACHE STRING "Maintainer field of the .deb")
+set(CPACK_PACKAGE_CONTACT ${LTRACE_MAINTAINER})
+configure_file(etc/cmake/debian.cmake.in debian.cmake @ONLY)
+install(SCRIPT ${PROJECT_BINARY_DIR}/debian.cmake)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The ltrace-ng project" CACHE STRING "Maintainer field of the .deb")
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/cpack.cmake)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "library call tracer")
 set(CPACK_PACKAGE_DESCRIPTION "Shows the library calls, system calls and signals of a program.
 It takes the options, filters and prototype files of ltrace.")

@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <setjmp.h>
 
 enum { MAX_MANGLED = 4096, MAX_DEMANGLED = 65536, SHORT_NAME = 100 };

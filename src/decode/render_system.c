@@ -2,6 +2,7 @@
  * architectures that are traced, so this machine's C library can name them. */
 #include "base/cursor.h"
 #include "decode/render_parts.h"
+#include "decode/system_names.h"
 
 #include <arpa/inet.h>
 #include <signal.h>
@@ -15,9 +16,8 @@ enum {
 
 void render_signal(int number, struct buffer *out)
 {
-    const char *name = number == SIGIO ? "IO" : number > 0 ? sigabbrev_np(number) : NULL;
+    const char *name = system_signal_name(number);
     if (name) {
-        buffer_add_text(out, "SIG");
         buffer_add_text(out, name);
     } else if (number == FIRST_REAL_TIME_SIGNAL) {
         buffer_add_text(out, "SIGRTMIN");
@@ -69,14 +69,15 @@ static const struct kernel_error *find_kernel_error(int number)
 const char *errno_name(int number)
 {
     const struct kernel_error *error = find_kernel_error(number);
-    return error ? error->name : number > 0 ? strerrorname_np(number) : NULL;
+    return error ? error->name : system_error_name(number);
 }
 
 const char *errno_description(int number)
 {
     const struct kernel_error *error = find_kernel_error(number);
-    const char *description = error ? error->description : strerrordesc_np(number);
-    return description ? description : "Unknown error";
+    if (error)
+        return error->description;
+    return system_error_name(number) ? strerror(number) : "Unknown error";
 }
 
 static void add_family(uint64_t family, struct buffer *out)

@@ -10,7 +10,7 @@ add_custom_command(
     COMMENT "Indexing the built-in prototypes"
     VERBATIM)
 
-ltrace_archive(LIBDW dw elfutils/libdw.h libdw-dev)
-ltrace_archive(LIBELF elf libelf.h libelf-dev)
-ltrace_archive(LIBZ z zlib.h zlib1g-dev)
+ltrace_library(LIBDW dw elfutils/libdw.h libdw-dev)
+ltrace_library(LIBELF elf libelf.h libelf-dev)
+ltrace_library(LIBZ z zlib.h zlib1g-dev)
 ltrace_module(proto USES base elf SOURCES ${tables} LIBRARIES ${LIBDW} ${LIBELF} ${LIBZ})

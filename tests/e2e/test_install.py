@@ -22,7 +22,6 @@ FILES = {
     "share/bash-completion/completions/ltrace",
     "share/bash-completion/completions/ltrace-allocs",
     "share/doc/ltrace-ng/copyright",
-    "share/doc/ltrace-ng/licences/libdw-dev",
     "share/doc/ltrace-ng/licences/libiberty-dev",
 }
 FAILED_OPEN = 'fopen("/no/a", "r") = nil ENOENT (No such file or directory)'
@@ -38,7 +37,7 @@ def output_of(*command, **options):
 
 
 def check_installation(ltrace, prefix, zsh_folder):
-    found = {str(path.relative_to(prefix)) for path in prefix.rglob("*")}
+    found = {str(path.relative_to(prefix)).removesuffix(".gz") for path in prefix.rglob("*")}
     assert found >= FILES | {f"share/zsh/{zsh_folder}/_ltrace{s}" for s in ("", "-allocs")}
     shutil.copy(build.program("kernel.c"), ltrace.folder)
     ltrace.path = prefix / "bin/ltrace"
@@ -61,6 +60,7 @@ def test_package(ltrace, tmp_path):
     for line in "Package: ltrace-ng", "Replaces: ltrace", "Conflicts: ltrace", "Provides: ltrace":
         assert line in control.splitlines()
     assert re.search(r"^Depends: .*libc6", control, re.MULTILINE)
+    output_of("lintian", "--allow-root", "--fail-on", "error", package)
     output_of("dpkg-deb", "--extract", package, tmp_path / "root")
     check_installation(ltrace, tmp_path / "root/usr", "vendor-completions")
 
@@ -70,7 +70,9 @@ def test_static_build_works_in_an_empty_root(ltrace, tmp_path):
     """An empty root has only static programs, which take no agent."""
     folder = BUILD / "static"
     output_of("cmake", "-S", ROOT, "-B", folder, "-GNinja", "-DLTRACE_STATIC=ON")
-    output_of("cmake", "--build", folder, "--target", "ltrace")
+    output_of("cmake", "--build", folder, "--target", "ltrace", "ltrace-allocs")
+    symbols = output_of("objdump", "-T", folder / "src/allocs/replay/allocs_worker")
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))) <= 31
     root = tmp_path / "root"
     (root / "proc").mkdir(parents=True)
     shutil.copy(folder / "ltrace", root)
@@ -79,6 +81,14 @@ def test_static_build_works_in_an_empty_root(ltrace, tmp_path):
     wrapper = unshare("--pid", "--fork", "--mount-proc", f"--root={root}")
     run = ltrace.run("-a0", "-w1", "-x", "fopen", "/kernel", "files", wrapper=wrapper)
     assert run.lines[0] == FAILED_OPEN and run.lines[1].startswith(" > kernel(files+")
+
+
+def test_cmake_names_all_that_is_missing(tmp_path):
+    command = ["cmake", "-S", ROOT, "-B", tmp_path, "-GNinja", "-DCMAKE_FIND_ROOT_PATH=/nowhere"]
+    command.append("-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY")
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode and done.stderr.count("CMake Error") == 1
+    assert all(f"lib{name}-dev" in done.stderr for name in ("dw", "seccomp", "unwind", "zstd"))
 
 
 def options_in(text):

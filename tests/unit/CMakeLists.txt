@@ -1,5 +1,6 @@
 # Each MODULE/test_NAME.c is a cmocka program linked with that module, and with the other
 # C files of its folder. Its first argument is the folder of sample files.
+set(LTRACE_STATIC OFF) # cmocka has no archive
 ltrace_library(LIBCMOCKA cmocka cmocka.h libcmocka-dev)
 
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c)

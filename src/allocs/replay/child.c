@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <gnu/lib-names.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -29,7 +28,7 @@ static void become_worker(const char *allocator, struct descriptors fds)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    const char *name = is_glibc(allocator) ? LIBC_SO : allocator;
+    const char *name = is_glibc(allocator) ? "libc.so.6" : allocator;
     if (strpbrk(name, " :")) /* which separate the names in LD_PRELOAD */
         name = alloc_format("/proc/self/fd/%d", open(name, O_RDONLY));
     if (is_glibc(allocator))

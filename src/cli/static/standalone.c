@@ -4,18 +4,12 @@
 #include <stddef.h>
 
 void *__wrap_dlopen(const char *path, int mode);
-const char *__wrap_dlerror(void);
 
 void *__wrap_dlopen(const char *path, int mode)
 {
     (void)path;
     (void)mode;
     return NULL;
-}
-
-const char *__wrap_dlerror(void)
-{
-    return "the static build of ltrace cannot load libraries";
 }
 
 __attribute__((constructor)) static void find_users_in_files_only(void)

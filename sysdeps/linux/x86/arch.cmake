@@ -1,2 +1,4 @@
-ltrace_library(LIBZYDIS Zydis Zydis/Zydis.h libzydis-dev)
+include(${PROJECT_SOURCE_DIR}/etc/cmake/zydis.cmake)
 set(ARCH_LIBRARIES ${LIBZYDIS})
+set(GLIBC_FIRST_VERSION GLIBC_2.2.5 PARENT_SCOPE)
+set(JUMP_TO jmp PARENT_SCOPE)

@@ -241,11 +241,20 @@ static bool prepare(struct worker *worker, const char *name)
     return true;
 }
 
+/* Not strtol, which glibc 2.38 gave a symbol that older systems lack. */
+static int read_number(const char *digits)
+{
+    int number = 0;
+    while (*digits)
+        number = number * 10 + (*digits++ - '0');
+    return number;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
         return EXIT_FAILURE;
-    int batch_fd = (int)strtol(argv[2], NULL, 10), socket = (int)strtol(argv[3], NULL, 10);
+    int batch_fd = read_number(argv[2]), socket = read_number(argv[3]);
     struct worker worker = {.batch = mmap(NULL, sizeof *worker.batch, PROT_READ | PROT_WRITE,
                                           MAP_SHARED | MAP_POPULATE, batch_fd, 0)};
     if (worker.batch == MAP_FAILED)
