@@ -48,12 +48,15 @@ test_packages=(
     debuginfod dwz strace chromium tmux jq sqlite3 openssl curl xz-utils systemtap-sdt-dev
     "${release_packages[@]}" lintian man-db zsh bash-completion
     libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev zstd
+    ocaml-nox luajit
 )
 command -v go >/dev/null || test_packages+=(golang-go)
+command -v node >/dev/null || test_packages+=(nodejs)
 command -v rustc >/dev/null || test_packages+=(rustc)
 
 lint_packages=(git clang-format clang-tidy shellcheck mypy python3-venv)
 fuzz_packages=(clang libclang-rt-dev)
+soak_packages=(nodejs ocaml-nox default-jdk-headless luajit libpython3.11-testsuite)
 bench_packages=(
     python3 ltrace strace uftrace time redis-tools
     heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev ruby sqlite3

@@ -16,8 +16,7 @@ if(LTRACE_STATIC)
     foreach(name IN ITEMS __libc_start_main dladdr pthread_attr_setstacksize pthread_create
                           pthread_join sem_init sem_post sem_trywait sem_wait)
         string(APPEND jumps ".symver old_${name}, ${name}@${GLIBC_FIRST_VERSION}\n"
-                            ".globl __wrap_${name}\n__wrap_${name}: ${JUMP_TO} old_${name}\n")
-        target_link_options(allocs_worker PRIVATE LINKER:--wrap=${name})
+                            ".globl ${name}\n.hidden ${name}\n${name}: ${JUMP_TO} old_${name}\n")
     endforeach()
     file(GENERATE OUTPUT old_versions.s CONTENT "${jumps}.section .note.GNU-stack, \"\"\n")
     target_sources(allocs_worker PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/old_versions.s)
