@@ -2,7 +2,7 @@
  * frees the tracees that were not woken to be detached, however long the output then takes. */
 #include "tracer/trace.h"
 
-#include "engine/breakpoint/trap.h"
+#include "engine/breakpoint/breakpoint.h"
 #include "engine/patch/fast.h"
 #include "sysdeps/syscalls.h"
 #include "tracer/supervisor.h"
@@ -15,6 +15,7 @@
 #include <setjmp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ static volatile sig_atomic_t released, crash_signal;
 static sigjmp_buf crash_landing;
 
 struct run {
-    struct engine *engine;
+    struct core *core;
     struct fast *fast;     /* or NULL */
     struct launch *launch; /* or NULL */
     sigset_t mask;         /* for the engine's thread */
@@ -76,18 +77,18 @@ static void *run_engine(void *argument)
     if (!sigsetjmp(crash_landing, 1)) {
         catch_crashes(crash_stack);
         pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
-        run->error = trap_start(run->engine, run->launch);
+        run->error = core_start(run->core, run->launch);
         if (!run->error)
-            run->error = trap_run(run->engine);
-        trap_release(run->engine, false);
+            run->error = core_run(run->core, &trace_leaving);
+        core_release(run->core, false);
     } else {
-        trap_release(run->engine, true);
+        core_release(run->core, true);
     }
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    bool keeps = run->keeps = trap_must_keep(run->engine);
+    bool keeps = run->keeps = core_must_keep(run->core);
     sem_post(&run->done);
     if (keeps)
-        trap_keep();
+        core_keep();
     return NULL;
 }
 
@@ -154,7 +155,7 @@ static int conclude(struct run *run, struct trace_viewer *viewer, struct error *
         return W_EXITCODE(0, crash_signal);
     }
     if (!error && !(error = viewer->finish(viewer))) {
-        trap_report_gaps(run->engine);
+        core_report_gaps(run->core);
         if (run->fast)
             fast_report(run->fast);
     }
@@ -162,7 +163,7 @@ static int conclude(struct run *run, struct trace_viewer *viewer, struct error *
         report_error(viewer->reporter, error);
         return W_EXITCODE(1, 0);
     }
-    return trap_command_status(run->engine, &status) ? status : W_EXITCODE(0, interruption);
+    return core_command_status(run->core, &status) ? status : W_EXITCODE(0, interruption);
 }
 
 /* The tracees' seccomp filter needs a tracer, so we stay, unseen, for as long as they do. */
@@ -174,7 +175,7 @@ static void stay_behind(pthread_t thread, int verdict, int status)
         if (sigismember(&leaving, number) == 1)
             signal(number, SIG_IGN);
     (void)!write(verdict, &status, sizeof status);
-    close_range(0, ~0U, 0);
+    syscall(__NR_close_range, 0, ~0U, 0);
     (void)!chdir("/");
     pthread_join(thread, NULL);
 }
@@ -185,12 +186,13 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
     struct launch launch;
     struct run run = {.launch = config->command ? &launch : NULL};
     struct launch_request request = {config->command, config->user,
-                                     trap_uses_seccomp(config) ? &config->syscalls : NULL,
+                                     core_uses_seccomp(config) ? &config->syscalls : NULL,
                                      command_mask};
     struct error *error = syscall_check_patterns(&config->syscalls);
-    run.engine = trap_new(config, viewer->consumer, viewer->reporter, &trace_leaving);
+    run.core = core_new(config, viewer->consumer, viewer->reporter);
+    breakpoint_engine_add(run.core);
     if (!error && config->fast)
-        error = fast_new(run.engine, &run.fast);
+        error = fast_new(run.core, &run.fast);
     if (!error && config->command)
         error = launch_prepare(&request, &launch);
     pid_t foreground = getpgrp();
@@ -208,7 +210,7 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
         stay_behind(thread, verdict, status);
     if (crash_signal) /* nothing else can be trusted to run */
         raise(crash_signal);
-    trap_free(run.engine);
+    core_free(run.core);
     if (run.fast)
         fast_free(run.fast);
     return status;

@@ -215,3 +215,6 @@ extern const struct abi *const abi_all[];
 /* NULL for one that is not supported. */
 const struct abi *abi_of_elf(uint16_t machine, size_t word_size);
 const struct abi *abi_of_audit_arch(uint32_t audit_arch);
+
+/* That of the system call at which a thread has stopped, which may differ from its program's. */
+const struct abi *abi_of_syscall_stop(pid_t tid, const struct registers *registers);

@@ -196,10 +196,12 @@ static const char *field(const char *text, const char *name)
 
 bool proc_read_status(pid_t pid, struct proc_status *status)
 {
-    char *text = read_whole(pid, "status");
-    if (!text)
+    char usual[READ_SIZE], *effective;
+    ssize_t size = proc_read(pid, "status", usual, sizeof usual);
+    char *whole = size == sizeof usual - 1 ? read_whole(pid, "status") : NULL;
+    const char *text = whole ? whole : usual;
+    if (size < 0)
         return false;
-    char *effective;
     const char *filters = field(text, "\nSeccomp_filters:\t");
     *status = (struct proc_status){
         .state = *field(text, "\nState:\t"),
@@ -215,7 +217,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .shadow_stack = !strncmp(field(text, "_Thread_features:\t"), "shstk", 5),
     };
     status->effective_user = (uid_t)strtoul(effective, NULL, 10);
-    free(text);
+    free(whole);
     return status->state != '\0';
 }
 
@@ -247,12 +249,26 @@ bool proc_shares_memory(pid_t a, pid_t b)
     return syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0) == 0;
 }
 
+bool proc_has_vfork_child(pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/children", tid);
+    char *text = read_whole(tid, name), *at = text;
+    bool found = false;
+    for (long child; !found && at && (child = strtol(at, &at, 10)) > 0;)
+        found = proc_shares_memory(tid, (pid_t)child);
+    free(text);
+    return found;
+}
+
+/* To kcmp, a thread that has ended shares its lack of memory with every kernel thread. */
 void proc_list_sharers(pid_t tid, pid_list *processes)
 {
     pid_list all = {0};
     list_numbers(open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), &all);
+    struct proc_status status;
     VECTOR_EACH (pid, &all)
-        if (proc_shares_memory(tid, *pid))
+        if (proc_shares_memory(tid, *pid) && proc_read_status(*pid, &status) && status.has_memory)
             VECTOR_PUSH(processes, *pid);
     VECTOR_FREE(&all);
 }

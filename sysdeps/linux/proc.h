@@ -61,6 +61,7 @@ struct proc_status {
     bool has_memory; /* else it is ending, or a kernel thread */
 };
 
+/* Does not allocate, unless the process is in thousands of groups. */
 bool proc_read_status(pid_t pid, struct proc_status *status);
 
 typedef VECTOR(pid_t) pid_list;
@@ -68,6 +69,9 @@ typedef VECTOR(pid_t) pid_list;
 bool proc_list_threads(pid_t pid, pid_list *threads);
 
 bool proc_shares_memory(pid_t a, pid_t b);
+
+/* Has the thread made a process that has its memory? */
+bool proc_has_vfork_child(pid_t tid);
 
 /* The processes that have the memory of thread `tid`, by vfork or CLONE_VM; its own too. */
 void proc_list_sharers(pid_t tid, pid_list *processes);

@@ -9,8 +9,17 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+struct error *ptrace_check_kernel(void)
+{
+    struct utsname system;
+    if (uname(&system) != 0 || strverscmp(system.release, "4.18") >= 0)
+        return NULL;
+    return error_new("Linux %s is too old; tracing needs 4.18 or later", system.release);
+}
 
 static long options(bool with_seccomp)
 {
@@ -85,6 +94,11 @@ void ptrace_resume(pid_t tid, int signal, bool until_syscall)
     ptrace(until_syscall ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, (long)signal);
 }
 
+void ptrace_step(pid_t tid, int signal)
+{
+    ptrace(PTRACE_SINGLESTEP, tid, NULL, (long)signal);
+}
+
 void ptrace_listen(pid_t tid)
 {
     ptrace(PTRACE_LISTEN, tid, NULL, NULL);
@@ -154,11 +168,44 @@ bool ptrace_trap_is_pending(pid_t tid)
     return false;
 }
 
-bool ptrace_get_syscall(pid_t tid, struct syscall_stop *stop)
+bool ptrace_write(pid_t tid, address_t to, const void *from, size_t size)
+{
+    for (size_t done = 0, count; done < size; done += count) {
+        address_t at = align_down(to + done, sizeof(long));
+        size_t offset = to + done - at;
+        count = MIN(size - done, sizeof(long) - offset);
+        errno = 0;
+        long word = ptrace(PTRACE_PEEKDATA, tid, at, NULL);
+        memcpy((char *)&word + offset, (const char *)from + done, count);
+        if (errno || ptrace(PTRACE_POKEDATA, tid, at, word) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool get_syscall_from_registers(pid_t tid, bool has_entered, struct syscall_stop *stop)
+{
+    struct registers registers;
+    struct stop current;
+    if (!ptrace_current_stop(tid, &current) || current.kind != STOP_SYSCALL ||
+        !registers_get(tid, &registers))
+        return false;
+    bool by_filter = current.status >> 16 == PTRACE_EVENT_SECCOMP;
+    *stop = (struct syscall_stop){.abi = abi_of_syscall_stop(tid, &registers),
+                                  .is_exit = !by_filter &&
+                                             registers_at_syscall_exit(&registers, has_entered),
+                                  .pc = registers_pc(&registers),
+                                  .stack = registers_stack(&registers)};
+    stop->abi->syscall_get(tid, &registers, &stop->call);
+    return true;
+}
+
+bool ptrace_get_syscall(pid_t tid, bool has_entered, struct syscall_stop *stop)
 {
     struct __ptrace_syscall_info info = {0};
-    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) <= 0 ||
-        info.op == PTRACE_SYSCALL_INFO_NONE)
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info) < 0)
+        return errno == EIO && get_syscall_from_registers(tid, has_entered, stop);
+    if (info.op == PTRACE_SYSCALL_INFO_NONE)
         return false;
     *stop = (struct syscall_stop){.abi = abi_of_audit_arch(info.arch),
                                   .is_exit = info.op == PTRACE_SYSCALL_INFO_EXIT,

@@ -8,6 +8,9 @@
 
 #include <signal.h>
 
+/* Refuses a kernel before Linux 4.18. */
+struct error *ptrace_check_kernel(void);
+
 /* Returns 0 or an errno value. The thread runs on; all threads and processes that it makes are
  * traced too. */
 int ptrace_seize(pid_t tid, bool with_seccomp);
@@ -17,6 +20,7 @@ struct error *ptrace_explain_refusal(pid_t pid, int number);
 
 bool ptrace_interrupt(pid_t tid);
 void ptrace_resume(pid_t tid, int signal, bool until_syscall);
+void ptrace_step(pid_t tid, int signal);
 void ptrace_listen(pid_t tid);
 void ptrace_detach(pid_t tid, int signal);
 
@@ -49,7 +53,12 @@ struct syscall_stop {
     address_t pc, stack;
 };
 
-bool ptrace_get_syscall(pid_t tid, struct syscall_stop *stop);
+/* `has_entered` says that the thread's last stop was the entry of a call. Before Linux 5.3 only the
+ * tracer can know that. */
+bool ptrace_get_syscall(pid_t tid, bool has_entered, struct syscall_stop *stop);
+
+/* Writes where /proc/PID/mem may not, a word at a time. */
+bool ptrace_write(pid_t tid, address_t to, const void *from, size_t size);
 
 /* At STOP_CLONE: the CLONE_* flags of the call. */
 uint64_t ptrace_clone_flags(pid_t tid, const struct abi *abi, struct memory_reader *memory);

@@ -30,6 +30,9 @@ bool registers_set_return_address(pid_t tid, struct registers *registers, addres
 /* A saved return address, without any pointer authentication code. */
 address_t registers_strip_signature(uint64_t saved);
 
+/* At a system call stop that is not a seccomp filter's. See ptrace_get_syscall(). */
+bool registers_at_syscall_exit(const struct registers *registers, bool has_entered);
+
 /* Of all that a program can see in them but the program counter and the flags. */
 uint64_t registers_hash(const struct registers *registers);
 

@@ -1,6 +1,7 @@
 #include "sysdeps/remote_memory.h"
 
 #include "sysdeps/proc.h"
+#include "sysdeps/ptrace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -38,7 +39,20 @@ size_t remote_memory_peek(struct remote_memory *memory, address_t from, void *to
 bool remote_memory_write(struct remote_memory *memory, address_t to, const void *from, size_t size)
 {
     memory_cache_clear(memory->cache);
-    return pwrite(memory->fd, from, size, (off_t)to) == (ssize_t)size;
+    ssize_t count = pwrite(memory->fd, from, size, (off_t)to);
+    uint8_t byte;
+    if (count >= 0 || errno != EIO || !memory->stop_any_thread ||
+        !remote_memory_peek(memory, to, &byte, 1))
+        return count == (ssize_t)size;
+    pid_t tid = memory->stop_any_thread(memory);
+    return tid && ptrace_write(tid, to, from, size);
+}
+
+/* Reading an address that is not mapped is an error only in a memory that is still there. */
+bool remote_memory_is_gone(struct remote_memory *memory)
+{
+    uint8_t byte;
+    return pread(memory->fd, &byte, 1, 0) == 0;
 }
 
 static bool fetch(struct remote_memory *memory, address_t address, uint8_t *block)
@@ -85,7 +99,8 @@ static size_t read_cached(struct memory_reader *reader, address_t from, void *to
 struct error *remote_memory_open(struct remote_memory *memory, pid_t tid,
                                  struct memory_cache *cache)
 {
-    *memory = (struct remote_memory){{read_cached}, cache, tid, proc_open(tid, "mem", O_RDWR)};
+    *memory = (struct remote_memory){
+        .reader = {read_cached}, .cache = cache, .tid = tid, .fd = proc_open(tid, "mem", O_RDWR)};
     memory_cache_clear(cache);
     if (memory->fd < 0)
         return error_from_errno(errno, "cannot open the memory of process %d", tid);

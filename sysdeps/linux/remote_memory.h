@@ -16,6 +16,10 @@ struct remote_memory {
     struct memory_cache *cache;
     pid_t tid; /* a thread that is alive in it */
     int fd;    /* stays with this memory, whatever its threads go on to execute */
+
+    /* Where the kernel lets only ptrace write code (proc_mem.force_override), that needs a stopped
+     * thread. Returns one, or 0. May be NULL. */
+    pid_t (*stop_any_thread)(struct remote_memory *self);
 };
 
 /* A cache may serve many memories, and must be cleared whenever a tracee may have run. */
@@ -28,4 +32,8 @@ void remote_memory_close(struct remote_memory *memory);
 
 /* These pass by the cache and by page protections, and need no thread to be stopped. */
 size_t remote_memory_peek(struct remote_memory *memory, address_t from, void *to, size_t size);
-bool remote_memory_write(struct remote_memory *memory, address_t to, const void *from, size_t size);
+__attribute__((warn_unused_result)) bool
+remote_memory_write(struct remote_memory *memory, address_t to, const void *from, size_t size);
+
+/* Have all its processes ended, or executed other programs? */
+bool remote_memory_is_gone(struct remote_memory *memory);

@@ -43,7 +43,20 @@ void stop_queue_push(struct stop_queue *queue, const struct stop *stop)
         queue->next = 0;
         queue->stops.count = size;
     }
-    VECTOR_PUSH(&queue->stops, *stop);
+    if (!queue->is_fixed || queue->stops.count < queue->stops.capacity)
+        VECTOR_PUSH(&queue->stops, *stop);
+}
+
+void stop_queue_free(struct stop_queue *queue)
+{
+    if (!queue->is_fixed)
+        VECTOR_FREE(&queue->stops);
+}
+
+void stop_queue_fix(struct stop_queue *queue)
+{
+    static struct stop room[1 << 16];
+    *queue = (struct stop_queue){.stops = {room, 0, COUNT_OF(room)}, .is_fixed = true};
 }
 
 /* Never waits for one thread alone: a leader's end is not told before that of its threads. */
@@ -78,8 +91,8 @@ bool stop_queue_pop(struct stop_queue *queue, struct stop *stop)
 
 bool stop_queue_has(const struct stop_queue *queue, pid_t tid)
 {
-    for (size_t i = queue->next; i < queue->stops.count; i++)
-        if (queue->stops.items[i].tid == tid)
+    STOP_QUEUE_EACH (stop, queue)
+        if (stop->tid == tid)
             return true;
     return false;
 }

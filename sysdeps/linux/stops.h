@@ -28,8 +28,21 @@ struct stop stop_classify(pid_t tid, int status);
 struct stop_queue {
     VECTOR(struct stop) stops;
     size_t next;
+    bool is_fixed;  /* it does not grow */
     bool childless; /* the last look found that no child or tracee is left */
 };
+
+/* The body must not change the queue. */
+#define STOP_QUEUE_EACH(each, queue)                                                               \
+    for (const struct stop *(each) = (queue)->stops.items ? (queue)->stops.items + (queue)->next   \
+                                                          : NULL;                                  \
+         (each) && (each) < (queue)->stops.items + (queue)->stops.count; (each)++)
+
+void stop_queue_free(struct stop_queue *queue);
+
+/* For when the heap cannot be trusted: forgets the stops, and from now on keeps them in static
+ * memory. Past 65,536 they are dropped. */
+void stop_queue_fix(struct stop_queue *queue);
 
 /* Takes all the stops that the kernel has, or at most `most`, without blocking. The kernel always
  * offers the same threads first, so taking one at a time would starve the rest. */

@@ -1,1 +1,1 @@
-ltrace_module(engine/breakpoint USES recorder)
+ltrace_module(engine/breakpoint USES engine/core)

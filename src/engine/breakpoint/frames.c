@@ -1,6 +1,6 @@
 #include "engine/breakpoint/frames.h"
 
-enum { MAX_LEAP_STEPS = 4096 };
+enum { MAX_FRAMES_SEARCHED = 4096 };
 
 bool frames_push(struct frames *frames, const struct frame *frame, const uint64_t *kept)
 {
@@ -26,17 +26,19 @@ void frames_drop(struct frames *frames, uint64_t key)
         *(frame->older ? &frame->older->newer : &frames->oldest) = frame->newer;
         *(frame->newer ? &frame->newer->older : &frames->newest) = frame->older;
         frames->count--;
+        if (frames->dropped)
+            frames->dropped(frames, frame);
         free(frame);
     }
 }
 
-void frames_leap(struct frames *frames, pid_t tid, address_t from, address_t to)
+void frames_abandon(struct frames *frames, pid_t tid, address_t from, address_t to)
 {
     VECTOR(uint64_t) dead = {0};
-    bool same_stack = from <= to && to - from <= FRAMES_SHORT_LEAP;
+    bool same_stack = from <= to && to - from <= FRAMES_SAME_STACK;
     VECTOR_PUSH(&dead, to);
     struct frame *frame = frames->newest;
-    for (size_t steps = 0; frame && steps < MAX_LEAP_STEPS; steps++, frame = frame->older) {
+    for (size_t steps = 0; frame && steps < MAX_FRAMES_SEARCHED; steps++, frame = frame->older) {
         if (frame->tid != tid)
             continue;
         if (frame->key > to)

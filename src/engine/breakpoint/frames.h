@@ -7,18 +7,19 @@
 enum {
     MAX_OPEN_FRAMES = 1 << 19,
     MAX_TAIL_CALL_CHAIN = 64,
-    /* A longer leap may be a switch between the stacks of two fibers. */
-    FRAMES_SHORT_LEAP = 32 * 1024,
+    /* A longer nonlocal exit may be a switch between the stacks of two fibers. */
+    FRAMES_SAME_STACK = 32 * 1024,
 };
 
 struct frame {
     uint64_t key; /* the stack pointer after the return, or what stands for it */
     address_t return_address;
-    address_t entry; /* of the breakpoint that saw the call */
+    address_t entry; /* of the trap that saw the call */
     struct probe *probe;
     pid_t tid;
     uint64_t preserved;    /* a hash of the registers that the callee must preserve */
     bool at_call_site;     /* seen at the call instruction, so no new call can slip by */
+    bool has_trap;         /* counts among the open calls of the trap at its return address */
     bool resolves;         /* its result is the implementation of an IFUNC */
     bool may_be_abandoned; /* it may be abandoned, or share its frame with one that is not */
 
@@ -33,6 +34,9 @@ struct frames {
     struct map by_key; /* the innermost of each chain */
     struct frame *oldest, *newest;
     size_t count;
+
+    /* Told of each frame that is dropped. May be NULL. */
+    void (*dropped)(struct frames *self, const struct frame *frame);
 };
 
 static inline struct frame *frames_find(const struct frames *frames, uint64_t key)
@@ -47,8 +51,8 @@ bool frames_push(struct frames *frames, const struct frame *frame, const uint64_
 /* Forgets the chain at `key`. */
 void frames_drop(struct frames *frames, uint64_t key);
 
-/* Thread `tid` leaps from stack pointer `from` to `to`, over the frames in between. */
-void frames_leap(struct frames *frames, pid_t tid, address_t from, address_t to);
+/* Thread `tid` jumps from stack pointer `from` to `to`, over the frames in between. */
+void frames_abandon(struct frames *frames, pid_t tid, address_t from, address_t to);
 
 void frames_inherit(struct frames *frames, const struct frames *parent);
 void frames_free(struct frames *frames);

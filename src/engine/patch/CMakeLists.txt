@@ -1,4 +1,4 @@
-ltrace_module(engine/patch USES engine/breakpoint agent)
+ltrace_module(engine/patch USES engine/core agent)
 
 # The agent is compiled into the program.
 add_dependencies(lt_engine_patch ltrace_agent)

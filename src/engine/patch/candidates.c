@@ -81,18 +81,18 @@ static enum fallback judge_function(const struct abi *abi, struct candidate *can
 
 static enum fallback judge(struct fast_space *space, struct candidate *candidate)
 {
-    struct breakpoints *table = &space->trap->breakpoints;
-    const struct breakpoint *breakpoint = candidate->breakpoint;
+    struct edits *table = space->edits;
+    const struct edit *edit = candidate->edit;
     const struct module *module = candidate->module;
-    address_t address = breakpoint->address;
+    address_t address = edit->address;
     if ((uintptr_t)map_get(&space->fallbacks, address) == FALLBACK_FAULTED)
         return FALLBACK_FAULTED;
-    VECTOR_EACH (site, &breakpoint->sites)
+    VECTOR_EACH (site, &edit->sites)
         if (judge_site(site))
             return judge_site(site);
 
     /* The code belongs to the last site; each earlier one wraps the patch of the next. */
-    const struct probe_site *site = &breakpoint->sites.items[breakpoint->sites.count - 1];
+    const struct probe_site *site = &edit->sites.items[edit->sites.count - 1];
     enum patch_kind kind = candidate_kind(site);
     struct elf_range range = {address, address};
     bool has_table = unwind_range(module, address, &range);
@@ -106,19 +106,20 @@ static enum fallback judge(struct fast_space *space, struct candidate *candidate
         (struct elf_range){address, site->size ? address + site->size : range.end};
 
     uint8_t bytes[CODE_WINDOW];
-    struct code code = {bytes, table->clean.read(&table->clean, address, bytes, sizeof bytes),
-                        address};
+    struct code code = {
+        bytes, table->without_traps.read(&table->without_traps, address, bytes, sizeof bytes),
+        address};
     enum patch_verdict verdict =
         patch_measure(kind, &code, candidate->function.end - address, &candidate->extent);
     if (verdict != PATCH_POSSIBLE || candidate->extent.size > MIN(code.size, PATCH_MAX))
         return verdict == PATCH_TOO_SHORT ? FALLBACK_SHORT : FALLBACK_UNMOVABLE;
-    memcpy(candidate->before, bytes, candidate->extent.size);
+    memcpy(candidate->jump.original, bytes, candidate->extent.size);
     for (size_t i = 1; i < candidate->extent.size; i++) {
-        const struct breakpoint *other = breakpoint_at(table, address + i);
-        if ((other && other->state != BREAKPOINT_LIFTED) || map_get(&space->patches, address + i))
+        const struct edit *other = edit_at(table, address + i);
+        if (other && (other->trap != TRAP_LIFTED || other->jump))
             return FALLBACK_OVERLAP;
     }
-    return kind == PATCH_ENTRY ? judge_function(space->trap->base.abi, candidate) : FALLBACK_NONE;
+    return kind == PATCH_ENTRY ? judge_function(space->target->base.abi, candidate) : FALLBACK_NONE;
 }
 
 struct candidate *candidates_find(const candidate_list *candidates, address_t address)
@@ -126,15 +127,14 @@ struct candidate *candidates_find(const candidate_list *candidates, address_t ad
     size_t low = 0;
     for (size_t high = candidates->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (candidates->items[middle].breakpoint->address <= address)
+        if (candidates->items[middle].edit->address <= address)
             low = middle + 1;
         else
             high = middle;
     }
     struct candidate *found = low ? &candidates->items[low - 1] : NULL;
-    return found && !found->fallback && address - found->breakpoint->address < found->extent.size
-               ? found
-               : NULL;
+    return found && !found->fallback && address - found->edit->address < found->extent.size ? found
+                                                                                            : NULL;
 }
 
 struct intrusion_search {
@@ -175,16 +175,15 @@ static void find_intrusions(const struct abi *abi, const candidate_list *all, si
                             size_t end)
 {
     const struct module *module = all->items[first].module;
-    address_t start = all->items[first].breakpoint->address;
-    size_t span = all->items[end - 1].breakpoint->address + PATCH_MAX - start, count = 0;
+    address_t start = all->items[first].edit->address;
+    size_t span = all->items[end - 1].edit->address + PATCH_MAX - start, count = 0;
     uint8_t *marks = alloc_zeroed(span / 8 + 1, 1);
     bool any = false;
     for (const struct candidate *at = all->items + first; at < all->items + end; at++) {
         if (at->fallback || at->extent.instructions < 2)
             continue;
         any = true;
-        for (size_t i = 1, bit = at->breakpoint->address + 1 - start; i < at->extent.size;
-             i++, bit++)
+        for (size_t i = 1, bit = at->edit->address + 1 - start; i < at->extent.size; i++, bit++)
             marks[bit / 8] |= 1U << bit % 8;
     }
     struct intrusion_search search = {{start, start + span, marks, found_branch}, abi, module, all};
@@ -199,37 +198,37 @@ static void find_intrusions(const struct abi *abi, const candidate_list *all, si
 
 static int by_address(const void *a, const void *b)
 {
-    address_t left = ((const struct waiting_place *)a)->address;
-    address_t right = ((const struct waiting_place *)b)->address;
+    address_t left = ((const struct offer *)a)->address;
+    address_t right = ((const struct offer *)b)->address;
     return (left > right) - (left < right);
 }
 
 bool candidates_gather(struct fast_space *space, candidate_list *candidates)
 {
+    struct traced_space *traced = traced_space(space->target);
     bool in_use = false;
-    qsort(space->waiting.items, space->waiting.count, sizeof *space->waiting.items, by_address);
-    VECTOR_EACH (place, &space->waiting) {
-        struct candidate candidate = {
-            .breakpoint = breakpoint_at(&space->trap->breakpoints, place->address),
-            .module = space_module_at(&space->trap->base, place->address)};
-        const struct breakpoint *breakpoint = candidate.breakpoint;
-        if (!breakpoint || !candidate.module || breakpoint->state != BREAKPOINT_ARMED ||
-            !breakpoint->sites.count)
+    qsort(traced->offers.items, traced->offers.count, sizeof *traced->offers.items, by_address);
+    VECTOR_EACH (offer, &traced->offers) {
+        struct candidate candidate = {.edit = edit_at(space->edits, offer->address),
+                                      .module =
+                                          space_module_at(&space->target->base, offer->address)};
+        const struct edit *edit = candidate.edit;
+        if (!edit || !candidate.module || edit->trap != TRAP_ARMED || !edit->sites.count)
             continue;
-        if (!candidates->count ||
-            candidates->items[candidates->count - 1].breakpoint != breakpoint) {
+        if (!candidates->count || candidates->items[candidates->count - 1].edit != edit) {
             candidate.fallback = judge(space, &candidate);
             VECTOR_PUSH(candidates, candidate);
         }
-        in_use |= !place->unused && !candidates->items[candidates->count - 1].fallback;
+        in_use |= offer->unused_at != space->target->loop->stops_handled &&
+                  !candidates->items[candidates->count - 1].fallback;
     }
-    space->waiting.count = 0;
+    traced->offers.count = 0;
 
     for (size_t first = 0, end = 0; first < candidates->count; first = end) {
         while (end < candidates->count &&
                candidates->items[end].module == candidates->items[first].module)
             end++;
-        find_intrusions(space->trap->base.abi, candidates, first, end);
+        find_intrusions(space->target->base.abi, candidates, first, end);
     }
     return in_use;
 }

@@ -1,8 +1,7 @@
-/* What the fast engine does at each event of the breakpoint engine. */
+/* What the patch engine does at each event. */
 #include "engine/patch/fast.h"
 
-#include "engine/breakpoint/bypass.h"
-#include "engine/breakpoint/modules.h"
+#include "engine/core/hits.h"
 #include "engine/patch/loading.h"
 #include "engine/patch/patches.h"
 #include "engine/patch/release.h"
@@ -14,19 +13,17 @@
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
-enum { MAX_FRAMES_SEARCHED = 4096 };
-
-static struct fast *fast_of(struct accelerator *accelerator)
+static struct fast *fast_of(struct engine *engine)
 {
-    return CONTAINER_OF(accelerator, struct fast, accelerator);
+    return CONTAINER_OF(engine, struct fast, engine);
 }
 
 static void on_record(struct record_consumer *consumer, const struct record *record)
 {
-    drain_insert(&CONTAINER_OF(consumer, struct fast, accelerator.consumer)->drain, record);
+    drain_insert(&CONTAINER_OF(consumer, struct fast, consumer)->drain, record);
 }
 
-static uint64_t on_poll(struct accelerator *self)
+static uint64_t on_poll(struct engine *self)
 {
     struct fast *fast = fast_of(self);
     uint64_t pause_ns = drain_all(&fast->drain);
@@ -39,36 +36,6 @@ static uint64_t on_poll(struct accelerator *self)
 
 /* Spaces. */
 
-static struct fast_space *space_of(struct accelerator *self, struct trap_space *trap)
-{
-    if (!trap->fast) {
-        trap->fast = NEW(struct fast_space);
-        *trap->fast = (struct fast_space){.fast = fast_of(self), .trap = trap};
-        VECTOR_PUSH(&fast_of(self)->spaces, trap->fast);
-    }
-    return trap->fast;
-}
-
-static void on_site_added(struct accelerator *self, struct trap_space *trap,
-                          struct breakpoint *breakpoint, bool unused)
-{
-    struct fast_space *space = space_of(self, trap);
-    if (space->phase != AGENT_REFUSED)
-        VECTOR_PUSH(&space->waiting, (struct waiting_place){breakpoint->address,
-                                                            unused && space->phase == AGENT_READY});
-}
-
-static bool has_site(struct accelerator *self, struct trap_space *trap,
-                     const struct probe_site *site)
-{
-    return patches_cover(space_of(self, trap), site);
-}
-
-static void on_space_populated(struct accelerator *self, struct trap_space *trap)
-{
-    loading_begin(space_of(self, trap));
-}
-
 /* What is known of return addresses must be learned again. */
 static void new_epoch(struct fast_space *space)
 {
@@ -76,19 +43,51 @@ static void new_epoch(struct fast_space *space)
     fast_write_state(space);
 }
 
-static void on_module_removed(struct accelerator *self, struct trap_space *trap,
-                              const struct module *module)
+static void inherit(struct fast_space *space, const struct fast_space *parent)
 {
-    struct fast_space *space = space_of(self, trap);
-    patches_forget(space, module);
-    if (space->phase == AGENT_READY)
+    space->phase = parent->phase == AGENT_LOADING ? AGENT_WANTED : parent->phase;
+    space->entry_point = parent->entry_point;
+    space->agent = parent->agent;
+    space->state = parent->state;
+    space->prctl = parent->prctl;
+    space->needs_memory = parent->phase == AGENT_READY;
+    space->version = space->target->base.version - 1;
+    MAP_EACH (entry, &parent->fallbacks)
+        map_put(&space->fallbacks, entry->key, entry->value);
+
+    /* The child's callers need names of their own. */
+    const struct trace_config *config = space->fast->core->config;
+    if (space->needs_memory && (config->wants_callers || config->backtrace_depth))
         new_epoch(space);
 }
 
-static void on_space_ended(struct accelerator *self, struct trap_space *trap)
+static void on_space_started(struct engine *self, struct space *target, struct space *parent)
 {
     struct fast *fast = fast_of(self);
-    struct fast_space *space = trap->fast;
+    struct fast_space *space = traced_space(target)->fast = NEW(struct fast_space);
+    *space = (struct fast_space){.fast = fast, .target = target, .edits = space_edits(target)};
+    VECTOR_PUSH(&fast->spaces, space);
+    if (parent)
+        inherit(space, traced_space(parent)->fast);
+    else
+        loading_begin(space);
+    if (fast->is_releasing)
+        release_space(space, false);
+}
+
+static void on_module_changed(struct engine *self, struct space *target,
+                              const struct module *module, bool is_loaded)
+{
+    (void)self, (void)module;
+    struct fast_space *space = traced_space(target)->fast;
+    if (!is_loaded && space && space->phase == AGENT_READY)
+        new_epoch(space);
+}
+
+static void on_space_ended(struct engine *self, struct space *target)
+{
+    struct fast *fast = fast_of(self);
+    struct fast_space *space = traced_space(target)->fast;
     if (!space)
         return;
     VECTOR_EACH (each, &fast->spaces)
@@ -96,64 +95,15 @@ static void on_space_ended(struct accelerator *self, struct trap_space *trap)
             *each = fast->spaces.items[--fast->spaces.count];
     if (space->shared)
         shared_memory_free(space->shared, false);
-    patches_forget(space, NULL);
-    map_free(&space->patches);
     map_free(&space->thunks);
     map_free(&space->fallbacks);
-    VECTOR_FREE(&space->waiting);
     free(space);
-    trap->fast = NULL;
 }
 
-static void on_space_forked(struct accelerator *self, struct trap_space *trap,
-                            struct trap_space *child)
-{
-    const struct fast_space *parent = trap->fast;
-    if (!parent)
-        return;
-    struct fast_space *space = space_of(self, child);
-    space->phase = parent->phase;
-    space->awaits_start = parent->awaits_start;
-    space->entry_point = parent->entry_point;
-    space->hook_postponed = parent->hook_postponed;
-    space->agent = parent->agent;
-    space->state = parent->state;
-    space->prctl = parent->prctl;
-    space->needs_memory = parent->phase == AGENT_READY;
-    space->version = child->base.version - 1;
-    VECTOR_EACH (place, &parent->waiting)
-        VECTOR_PUSH(&space->waiting, (struct waiting_place){place->address, false});
-    MAP_EACH (entry, &parent->fallbacks)
-        map_put(&space->fallbacks, entry->key, entry->value);
-    patches_inherit(space, parent);
-
-    /* The child's callers need names of their own. */
-    const struct trace_config *config = space->fast->engine->config;
-    if (space->needs_memory && (config->wants_callers || config->backtrace_depth))
-        new_epoch(space);
-}
-
-static void scrub(struct accelerator *self, struct trap_space *trap, struct remote_memory *copy)
+static address_t true_return_address(struct engine *self, struct space *target, address_t address)
 {
     (void)self;
-    const struct fast_space *space = trap->fast;
-    if (!space || !space->agent.state)
-        return;
-    remote_memory_write(copy, fast_last_state(space) + offsetof(struct agent_state, active),
-                        &(uint32_t){0}, sizeof space->state.active);
-    patches_scrub(space, copy);
-}
-
-static void hide(struct accelerator *self, struct trap_space *trap, address_t from, uint8_t *bytes,
-                 size_t size)
-{
-    patches_hide(space_of(self, trap), from, bytes, size);
-}
-
-static address_t true_site(struct accelerator *self, struct trap_space *trap, address_t site)
-{
-    (void)self;
-    return trap->fast ? stubs_origin(trap->fast, site) : site;
+    return stubs_origin(traced_space(target)->fast, address);
 }
 
 /* Threads. */
@@ -164,7 +114,7 @@ static bool is_ready(const struct task *task)
     return space && space->phase == AGENT_READY;
 }
 
-static void on_task_started(struct accelerator *self, struct task *task)
+static void on_task_started(struct engine *self, struct task *task)
 {
     (void)self;
     if (!is_ready(task))
@@ -176,80 +126,30 @@ static void on_task_started(struct accelerator *self, struct task *task)
     threads_bind(task);
 }
 
-static void on_task_ended(struct accelerator *self, struct task *task)
+static void on_task_ended(struct engine *self, struct task *task)
 {
     (void)self;
     threads_end(task);
 }
 
-static void on_idle(struct accelerator *self, struct task *task)
+static void on_idle(struct engine *self, struct task *task)
 {
-    (void)self;
     struct fast_space *space = task_fast_space(task);
-    if (!space || space->working || task->lost || !space->trap->populated)
+    if (!space || space->target->jobs || task_is_dying(task) || fast_of(self)->is_releasing)
         return;
-    space->working = true;
-    if (space->phase == AGENT_WANTED)
+    if (space->phase == AGENT_READY)
+        patches_catch_up(task);
+    else
         loading_attempt(task);
-    if (space->phase == AGENT_READY && !task->lost) {
-        if (space->version != space->trap->base.version)
-            loading_refresh(task);
-        if (space->waiting.count)
-            patches_apply(task);
-        if (!task->fast || !task->fast->binding)
-            threads_bind(task);
-    }
-    space->working = false;
 }
 
-static bool on_signal(struct accelerator *self, struct task *task, int signal)
+static enum verdict on_signal(struct engine *self, struct task *task)
 {
     (void)self;
-    return is_ready(task) && fast_intercept_signal(task, signal);
+    return is_ready(task) ? signals_intercept(task) : VERDICT_DECLINED;
 }
 
-static bool is_busy(struct accelerator *self, const struct task *task)
-{
-    (void)self;
-    return threads_is_busy(task);
-}
-
-/* Breakpoints. */
-
-static void go_to(struct task *task, address_t pc)
-{
-    registers_move(&task->registers, pc, registers_stack(&task->registers));
-    if (!task->lost)
-        registers_set_pc_only(task->tid, &task->registers);
-}
-
-static void give_up_role(struct trap_space *trap, struct breakpoint *breakpoint, unsigned roles)
-{
-    breakpoint->roles &= ~roles;
-    if (!breakpoint->roles && !breakpoint->sites.count)
-        breakpoint_lift(&trap->breakpoints, breakpoint);
-}
-
-static bool awaits_return(const struct frames *frames, address_t site)
-{
-    if (frames->count > MAX_FRAMES_SEARCHED)
-        return true;
-    for (const struct frame *frame = frames->newest; frame; frame = frame->older)
-        if (frame->return_address == site)
-            return true;
-    return false;
-}
-
-/* Breakpoints that served calls before their functions were patched would slow them for ever. */
-static void drop_spent_roles(struct trap_space *trap, struct breakpoint *breakpoint)
-{
-    if (breakpoint->roles & ROLE_RETURN && !awaits_return(&trap->frames, breakpoint->address))
-        give_up_role(trap, breakpoint, ROLE_RETURN);
-    if (breakpoint->roles & (ROLE_LONGJMP | ROLE_CATCH) && !trap->frames.count) {
-        give_up_role(trap, breakpoint, ROLE_LONGJMP | ROLE_CATCH);
-        trap->sees_leaps = false;
-    }
-}
+/* Traps. */
 
 /* A filter needs no_new_privs first, unless root installs it. Strict mode forbids the counter too.
  */
@@ -267,102 +167,76 @@ static void foresee_sandbox(struct fast_space *space, const struct task *task)
     fast_write_state(space);
 }
 
-static bool hit_ours(struct fast_space *space, struct task *task, struct breakpoint *breakpoint)
+static enum verdict hit_ours(struct fast_space *space, struct task *task, struct edit *edit)
 {
-    struct engine *engine = space->fast->engine;
-    address_t address = breakpoint->address;
+    address_t address = edit->address;
     if (address == space->entry_point) {
-        space->at_start = space->awaits_start;
-        space->awaits_start = false;
-        give_up_role(space->trap, breakpoint, ROLE_ACCELERATOR);
-        return false;
+        loading_reach_start(space, edit);
+    } else if (address == space->agent.stop) {
+        hits_pass(task, edit);
+        return threads_settle(task);
+    } else if (address == space->prctl) {
+        foresee_sandbox(space, task);
+    } else if (!scratch_area_at(&space->edits->scratch, address)) {
+        stubs_step_aside(task);
+    } else if (space->state.active && stubs_supply(task, edit)) {
+        task_go_to(task, address - thunk_layout.breakpoint + thunk_layout.entry);
+        return VERDICT_RESUME;
     }
-    if (address == space->agent.stop) {
-        go_to(task, bypass_destination(engine, task, breakpoint));
-        threads_settle(task);
-        return true;
-    }
-    if (!scratch_area_at(&space->trap->scratch, address)) {
-        if (address == space->prctl)
-            foresee_sandbox(space, task);
-        else
-            stubs_step_aside(task);
-        return false;
-    }
-    if (!space->state.active || !stubs_supply(task, breakpoint))
-        return false;
-    go_to(task, address - thunk_layout.breakpoint + thunk_layout.entry);
-    engine_resume(engine, task, 0);
-    return true;
+    return VERDICT_DECLINED;
 }
 
-static bool on_hit(struct accelerator *self, struct task *task, struct breakpoint *breakpoint)
+static enum verdict on_hit(struct engine *self, struct task *task, struct edit *edit)
 {
-    struct fast *fast = fast_of(self);
     struct fast_space *space = task_fast_space(task);
     if (!space || space->phase == AGENT_REFUSED)
-        return false;
+        return VERDICT_DECLINED;
     if (threads_is_busy(task)) { /* in a hook, whose calls are not traced */
-        if (breakpoint->roles & ROLE_LOADER)
-            modules_update(fast->engine, space->trap);
-        go_to(task, bypass_destination(fast->engine, task, breakpoint));
-        engine_resume(fast->engine, task, 0);
-        return true;
+        hits_pass(task, edit);
+        return VERDICT_RESUME;
     }
-    if (breakpoint->roles & ROLE_ACCELERATOR && hit_ours(space, task, breakpoint))
-        return true;
-
-    enum fallback reason =
-        (enum fallback)(uintptr_t)map_get(&space->fallbacks, breakpoint->address);
-    if (reason && task_is_shown(task))
-        VECTOR_EACH (site, &breakpoint->sites)
+    enum verdict verdict =
+        edit->roles & ROLE_AGENT ? hit_ours(space, task, edit) : VERDICT_DECLINED;
+    enum fallback reason = (enum fallback)(uintptr_t)map_get(&space->fallbacks, edit->address);
+    if (verdict == VERDICT_DECLINED && reason && task_is_shown(task))
+        VECTOR_EACH (site, &edit->sites)
             if (site->kind != SITE_IMPORT_LOAD && site->kind != SITE_RESOLVER)
-                fast_note_hit(fast, site->probe, reason);
-    if (space->phase == AGENT_READY)
-        drop_spent_roles(space->trap, breakpoint);
-    if (breakpoint->state == BREAKPOINT_ARMED)
-        return false;
-    go_to(task, breakpoint->address);
-    on_idle(self, task);
-    engine_resume(fast->engine, task, 0);
-    return true;
+                fast_note_hit(fast_of(self), site->probe, reason);
+    return verdict;
 }
 
-static void on_release(struct accelerator *self, bool crashed)
+static void on_release(struct engine *self, bool crashed)
 {
-    fast_release(fast_of(self), crashed);
+    struct fast *fast = fast_of(self);
+    fast->is_releasing = true;
+    VECTOR_EACH (space, &fast->spaces)
+        release_space(*space, crashed);
 }
 
-struct error *fast_new(struct engine *engine, struct fast **out)
+struct error *fast_new(struct core *core, struct fast **out)
 {
     struct fast *fast = *out = NEW(struct fast);
-    fast->engine = engine;
-    fast->accelerator = (struct accelerator){
-        .consumer = {.consume = on_record},
-        .poll = on_poll,
-        .site_added = on_site_added,
-        .has_site = has_site,
-        .space_populated = on_space_populated,
-        .module_removed = on_module_removed,
+    fast->core = core;
+    fast->consumer.consume = on_record;
+    fast->engine = (struct engine){
+        .space_started = on_space_started,
         .space_ended = on_space_ended,
-        .space_forked = on_space_forked,
-        .scrub = scrub,
-        .hide = hide,
+        .module_changed = on_module_changed,
         .task_started = on_task_started,
         .task_ended = on_task_ended,
-        .idle = on_idle,
-        .signal = on_signal,
         .hit = on_hit,
-        .is_busy = is_busy,
-        .true_site = true_site,
+        .signal = on_signal,
+        .idle = on_idle,
+        .poll = on_poll,
         .release = on_release,
+        .true_return_address = true_return_address,
     };
-    drain_init(&fast->drain, engine->consumer, engine->reporter);
-    engine->accelerator = &fast->accelerator;
-    engine->recorder.consumer = &fast->accelerator.consumer;
+    drain_init(&fast->drain, core->consumer, core->reporter);
+    core->engines[ENGINE_PATCH] = &fast->engine;
+    core->recorder.consumer = &fast->consumer;
     struct error *error = payload_open_agent(&fast->agent);
-    if (!error && engine->config->hook_path)
-        error = payload_open_hook(&fast->hook, engine->config->hook_path);
+    if (!error && core->config->hook_path)
+        error = payload_open_hook(&fast->hook, core->config->hook_path);
     return error;
 }
 

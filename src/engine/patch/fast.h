@@ -1,17 +1,17 @@
-/* The fast engine: takes functions over from the breakpoint engine, and has an agent inside the
- * tracee record their calls. What it cannot take stays on breakpoints. */
+/* The patch engine, which users know as the fast one: replaces traps with jumps, and has an agent
+ * inside the tracee record their calls. What it cannot take stays on breakpoints. */
 #pragma once
 
 #include "base/error.h"
 
-struct engine;
+struct core;
 struct fast;
 
-/* Call before trap_start(). An error is a hook that cannot be used. */
-struct error *fast_new(struct engine *engine, struct fast **out);
+/* Call before core_start(). An error is a hook that cannot be used. */
+struct error *fast_new(struct core *core, struct fast **out);
 
 /* Says in one line how many functions have stayed on breakpoints, and why. */
 void fast_report(const struct fast *fast);
 
-/* Call after trap_free(). */
+/* Call after core_free(). */
 void fast_free(struct fast *fast);

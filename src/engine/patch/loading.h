@@ -1,5 +1,5 @@
-/* Gets the agent, and a hook, into a process. They are loaded with dlopen, so that every unwinder
- * finds their tables, and stay for good. */
+/* Finds a moment to get the agent, and a hook, into a process. They are loaded with dlopen, so that
+ * every unwinder finds their tables, and stay for good. */
 #pragma once
 
 #include "engine/patch/state.h"
@@ -7,14 +7,12 @@
 /* Decides whether the space can take the agent at all, and when to try. */
 void loading_begin(struct fast_space *space);
 
-/* Loads the agent if this stop of `task` is a safe moment, and makes it ready. */
+/* A thread has hit the trap at the program's entry point. */
+void loading_reach_start(struct fast_space *space, struct edit *edit);
+
+/* If this stop of `task` may be a safe moment, queues a job that makes the agent ready. */
 void loading_attempt(struct task *task);
 
-/* Stops a thread now and then, to find such a moment. Returns how soon to call it again. */
+/* Pauses a thread now and then, to find such a moment, or one to patch. Returns how soon to call it
+ * again. */
 uint64_t loading_kick(struct fast_space *space);
-
-/* Copies a probe's plan into the tracee; 0 if it has none, or there is no room. */
-address_t loading_copy_plan(struct task *task, const struct probe *probe);
-
-/* Makes the agent's state fit the modules, after they have changed. */
-void loading_refresh(struct task *task);

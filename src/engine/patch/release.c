@@ -1,96 +1,40 @@
 #include "engine/patch/release.h"
 
 #include "base/clock.h"
-#include "engine/breakpoint/hold.h"
-#include "engine/patch/patches.h"
+#include "code/displaced.h"
+#include "code/jumps.h"
 #include "engine/patch/shared.h"
 #include "engine/patch/signals.h"
 #include "engine/patch/threads.h"
-
-#include <unistd.h>
+#include "process/hold.h"
+#include "process/job.h"
 
 /* A hook may take this long to return. */
-static const uint64_t patience_ns = 2 * NS_PER_SECOND;
+static const uint64_t run_out_patience_ns = 2 * NS_PER_SECOND;
 
-static bool is_inside(struct task *task)
-{
-    struct trap_space *space = task_space(task);
-    struct registers registers;
-    if (threads_is_busy(task) || (task->fast && task->fast->holds_signal))
-        return true;
-    if (!registers_get(task->tid, &registers))
-        return false;
-    address_t pc = registers_pc(&registers);
-    const struct displaced_mark *mark;
-    const struct module *module = space_module_at(&space->base, pc);
-    return module ? module->is_ours
-                  : scratch_area_at(&space->scratch, pc) &&
-                        !scratch_slot_at(&space->scratch, pc, &mark);
-}
+/* A thread that has not stopped by then is in the kernel, and not between the bytes of a jump. */
+static const uint64_t hold_patience_ns = 100 * NS_PER_MS;
 
-/* Lets the threads that are in the agent or a thunk run for a moment. Returns false if there is one
- * that cannot. */
-static bool resume_insiders(struct fast_space *space, pid_list *resumed)
+/* The threads are held. A jump that cannot be undone leads through an idle agent, and is no harm.
+ */
+static void deactivate(struct fast_space *space)
 {
-    struct engine *engine = space->fast->engine;
-    stop_queue_collect(&engine->stops, SIZE_MAX);
-    resumed->count = 0;
-    for (size_t i = engine->stops.next; i < engine->stops.stops.count; i++) {
-        const struct stop *stop = &engine->stops.stops.items[i];
-        struct task *task = engine_task(engine, stop->tid);
-        if (!task || task_space(task) != space->trap || stop->kind == STOP_EXITED ||
-            stop->kind == STOP_EXEC || !is_inside(task))
-            continue;
-        if (stop->kind == STOP_GROUP)
-            return false;
-        VECTOR_PUSH(resumed, task->tid);
-    }
-    struct stop stop;
-    VECTOR_EACH (tid, resumed)
-        if (stop_queue_await(&engine->stops, *tid, &stop))
-            engine_dispatch(engine, &stop);
-    return true;
-}
-
-/* The next tracer will write over the thunks and unmap the rings. */
-static bool run_out(struct fast_space *space)
-{
-    pid_list resumed = {0};
-    uint64_t start = clock_now_ns();
-    bool possible;
-    for (unsigned round = 1; (possible = resume_insiders(space, &resumed)) && resumed.count;
-         round++) {
-        usleep(20 * round);
-        hold_space(space->fast->engine, space->trap);
-        if (clock_now_ns() - start > patience_ns)
-            break;
-    }
-    bool clean = possible && !resumed.count;
-    VECTOR_FREE(&resumed);
-    return clean;
-}
-
-static void release_space(struct fast_space *space, bool crashed)
-{
-    struct engine *engine = space->fast->engine;
-    struct trap_space *trap = space->trap;
-    hold_space(engine, trap);
-    space->working = true;
     space->state.active = false;
     fast_write_state(space);
-    patches_restore(space);
+    if (!jumps_undo(space->edits))
+        space->was_interrupted = true;
+}
 
-    space->state.released_cleanly = !crashed && run_out(space) && !space->was_interrupted;
+static void conclude(struct fast_space *space, bool is_clean, bool crashed)
+{
+    space->state.released_cleanly = is_clean && !space->was_interrupted;
     fast_write_state(space);
     if (space->state.released_cleanly)
-        scratch_unlock_all(&trap->scratch, &trap->base);
+        scratch_unlock_all(&space->edits->scratch, space->target);
     if (!crashed)
         drain_all(&space->fast->drain);
-    MAP_EACH (entry, &engine->tasks) {
-        struct task *task = entry->value;
-        if (task_space(task) != trap)
-            continue;
-        fast_resend_held_signal(task);
+    SPACE_EACH_TASK (task, space->target) {
+        signals_resend_held(task);
         if (!crashed)
             threads_end(task);
     }
@@ -98,14 +42,78 @@ static void release_space(struct fast_space *space, bool crashed)
         shared_memory_free(space->shared, space->state.released_cleanly);
         space->shared = NULL;
     }
+    space->phase = AGENT_REFUSED;
 }
 
-void fast_release(struct fast *fast, bool crashed)
+static bool is_inside(struct task *task)
 {
-    for (size_t i = 0; i < fast->spaces.count; i++) {
-        struct fast_space *space = fast->spaces.items[i];
-        if (space->phase == AGENT_READY)
-            release_space(space, crashed);
-        space->phase = AGENT_REFUSED;
+    const struct fast_thread *thread = traced_task(task)->fast;
+    struct registers registers;
+    if (threads_is_busy(task) || (thread && thread->holds_signal))
+        return true;
+    if (!registers_get(task->tid, &registers))
+        return false;
+    address_t pc = registers_pc(&registers);
+    const struct module *module = space_module_at(&task_space(task)->base, pc);
+    return module ? module->is_ours : displaced_is_other_scratch(task_edits(task), pc);
+}
+
+enum insiders { INSIDERS_NONE, INSIDERS_MAY_RUN, INSIDERS_STUCK };
+
+/* Lets the threads that are in the agent or a thunk pass the hold. */
+static enum insiders find_insiders(struct space *space)
+{
+    enum insiders found = INSIDERS_NONE;
+    SPACE_EACH_TASK (task, space) {
+        struct stop stop;
+        task->passes_holds =
+            ptrace_current_stop(task->tid, &stop) && stop.kind != STOP_EXEC && is_inside(task);
+        if (task->passes_holds)
+            found = MAX(found, stop.kind == STOP_GROUP ? INSIDERS_STUCK : INSIDERS_MAY_RUN);
+    }
+    return found;
+}
+
+/* The next tracer will write over the thunks and unmap the rings, so threads first run out of them,
+ * a moment at a time. */
+struct running_out {
+    struct job job;
+    bool is_held;
+    uint64_t since_ns; /* 0 before the first hold */
+};
+
+static enum job_request step(struct job *job)
+{
+    struct running_out *self = CONTAINER_OF(job, struct running_out, job);
+    struct fast_space *space = traced_space(job->space)->fast;
+    if (space->phase != AGENT_READY)
+        return JOB_DONE;
+    self->is_held = !self->is_held;
+    if (self->is_held)
+        return JOB_HOLD;
+    if (!self->since_ns) {
+        self->since_ns = clock_now_ns();
+        deactivate(space);
+    }
+    enum insiders insiders = find_insiders(job->space);
+    if (insiders == INSIDERS_MAY_RUN && clock_now_ns() - self->since_ns < run_out_patience_ns) {
+        job->pause_ns += 20 * NS_PER_US;
+        return JOB_PAUSE;
+    }
+    conclude(space, insiders == INSIDERS_NONE && job->holds_all, false);
+    return JOB_DONE;
+}
+
+void release_space(struct fast_space *space, bool crashed)
+{
+    if (crashed && space->phase == AGENT_READY) {
+        hold_space(space->target, hold_patience_ns);
+        deactivate(space);
+        conclude(space, false, true);
+    } else if (!crashed && (space->phase == AGENT_READY || space->phase == AGENT_LOADING)) {
+        struct running_out *self = NEW(struct running_out);
+        self->job =
+            (struct job){.step = step, .space = space->target, .patience_ns = hold_patience_ns};
+        job_queue(&self->job);
     }
 }

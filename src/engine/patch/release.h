@@ -1,8 +1,8 @@
-/* Takes the fast engine out of the tracees. The agent stays, idle, for calls that are still open
- * in its stubs and for the next tracer. */
+/* Takes the patch engine out of a tracee. The agent stays, idle, for calls that are still open in
+ * its stubs and for the next tracer. */
 #pragma once
 
 #include "engine/patch/state.h"
 
-/* After a crash this makes no records and frees nothing. */
-void fast_release(struct fast *fast, bool crashed);
+/* Queues a job for it. After a crash it is done at once, with no records, and nothing is freed. */
+void release_space(struct fast_space *space, bool crashed);

@@ -22,7 +22,7 @@ static const char *const reasons[FALLBACK_COUNT] = {
 
 void fast_report(const struct fast *fast)
 {
-    struct reporter *reporter = fast->engine->reporter;
+    struct reporter *reporter = fast->core->reporter;
     if (fast->hook_error && !fast->hook_loaded)
         report(reporter, "%s", error_message(fast->hook_error));
     else if (fast->missed_agent && !fast->agent_loaded)
@@ -33,8 +33,8 @@ void fast_report(const struct fast *fast)
     MAP_EACH (entry, &fast->hits)
         counts[(uintptr_t)entry->value]++;
     size_t fallen = fast->hits.count - counts[FALLBACK_COUNT];
-    engine_debug(fast->engine, DEBUG_PROCESSES, "%zu called functions ran on trampolines",
-                 counts[FALLBACK_COUNT]);
+    core_debug(fast->core, DEBUG_PROCESSES, "%zu called functions ran on trampolines",
+               counts[FALLBACK_COUNT]);
     if (!fallen)
         return;
     struct buffer list = {0};

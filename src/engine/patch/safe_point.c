@@ -1,6 +1,6 @@
 #include "engine/patch/safe_point.h"
 
-#include "engine/breakpoint/bypass.h"
+#include "code/displaced.h"
 #include "sysdeps/syscalls.h"
 
 #include <errno.h>
@@ -11,11 +11,11 @@ enum { START_FRAMES = 4 };
 
 size_t safe_point_backtrace(struct task *task, address_t frames[SAFE_POINT_DEPTH])
 {
-    struct trap_space *space = task_space(task);
+    struct space *space = task_space(task);
     struct registers registers;
     if (!registers_get(task->tid, &registers))
         return 0;
-    bypass_leave(space, &registers);
+    displaced_leave(space_edits(space), &registers);
     struct unwind_registers start = {.pc = registers_pc(&registers)};
     space->base.abi->dwarf_registers(&registers, start.dwarf);
     return space_unwind(&space->base, &start, frames, SAFE_POINT_DEPTH);
@@ -74,14 +74,12 @@ bool safe_point_reached(struct task *task, const struct module *library)
     return all > 0;
 }
 
-bool safe_point_loader_in_use(struct engine *engine, struct trap_space *space,
-                              const struct module *library, const struct task *except)
+bool safe_point_loader_in_use(struct space *space, const struct module *library,
+                              const struct task *except)
 {
-    MAP_EACH (entry, &engine->tasks) {
+    SPACE_EACH_TASK (task, space) {
         address_t frames[SAFE_POINT_DEPTH];
-        struct task *task = entry->value;
-        size_t count =
-            task != except && task_space(task) == space ? safe_point_backtrace(task, frames) : 0;
+        size_t count = task != except ? safe_point_backtrace(task, frames) : 0;
         for (size_t i = 0; i < count; i++)
             if (is_loader(space_module_at(&space->base, frames[i]), library))
                 return true;

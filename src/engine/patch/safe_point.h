@@ -1,7 +1,7 @@
 /* Tells, from a stopped thread's backtrace, whether it may be made to call dlopen. */
 #pragma once
 
-#include "engine/breakpoint/engine.h"
+#include "engine/core/state.h"
 
 enum { SAFE_POINT_DEPTH = 128 };
 
@@ -12,5 +12,5 @@ size_t safe_point_backtrace(struct task *task, address_t frames[SAFE_POINT_DEPTH
 bool safe_point_reached(struct task *task, const struct module *library);
 
 /* Is a stopped thread of the space inside the loader? Its constructors may wait for anything. */
-bool safe_point_loader_in_use(struct engine *engine, struct trap_space *space,
-                              const struct module *library, const struct task *except);
+bool safe_point_loader_in_use(struct space *space, const struct module *library,
+                              const struct task *except);

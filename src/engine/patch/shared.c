@@ -1,6 +1,6 @@
 #include "engine/patch/shared.h"
 
-#include "engine/breakpoint/remote.h"
+#include "process/borrow.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,17 +31,16 @@ struct shared_memory {
 
 enum { SHARED_MUTEX_BYTES = 8 };
 
-int shared_open_memfd(struct engine *engine, struct task *task, address_t name, bool executable,
-                      int64_t *remote)
+int shared_open_memfd(struct task *task, address_t name, bool executable, int64_t *remote)
 {
     uint64_t arguments[SYSCALL_ARGUMENTS] = {name, MFD_CLOEXEC | MFD_ALLOW_SEALING};
     *remote = -EINVAL;
     if (executable)
         *remote =
-            remote_syscall(engine, task, "memfd_create",
+            borrow_syscall(task, "memfd_create",
                            (uint64_t[SYSCALL_ARGUMENTS]){name, arguments[1] | MEMFD_EXECUTABLE});
     if (*remote == -EINVAL)
-        *remote = remote_syscall(engine, task, "memfd_create", arguments);
+        *remote = borrow_syscall(task, "memfd_create", arguments);
     if (*remote < 0)
         return -1;
     char path[32];
@@ -77,26 +76,26 @@ static bool add_chunk(struct shared_memory *memory, int64_t remote, size_t size,
     return true;
 }
 
-struct shared_memory *shared_memory_new(struct engine *engine, struct task *task, address_t name)
+struct shared_memory *shared_memory_new(struct task *task, address_t name)
 {
     struct shared_memory *memory = NEW(struct shared_memory);
     int64_t theirs, address = -1;
     memory->page = (size_t)getpagesize();
     memory->life = MAP_FAILED;
-    memory->fd = shared_open_memfd(engine, task, name, false, &theirs);
+    memory->fd = shared_open_memfd(task, name, false, &theirs);
     if (memory->fd >= 0 && ftruncate(memory->fd, CHUNK_SIZE) == 0 &&
         fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 && hold_life(memory))
         address =
-            remote_syscall(engine, task, "mmap",
+            borrow_syscall(task, "mmap",
                            (uint64_t[SYSCALL_ARGUMENTS]){0, CHUNK_SIZE, PROT_READ | PROT_WRITE,
                                                          MAP_SHARED, (uint64_t)theirs});
     if (theirs >= 0)
-        remote_syscall(engine, task, "close", (uint64_t[SYSCALL_ARGUMENTS]){(uint64_t)theirs});
+        borrow_syscall(task, "close", (uint64_t[SYSCALL_ARGUMENTS]){(uint64_t)theirs});
     if (!add_chunk(memory, address, CHUNK_SIZE, 0)) {
         shared_memory_free(memory, false);
         return NULL;
     }
-    remote_syscall(engine, task, "madvise",
+    borrow_syscall(task, "madvise",
                    (uint64_t[SYSCALL_ARGUMENTS]){(uint64_t)address, CHUNK_SIZE, MADV_DONTFORK});
     return memory;
 }
@@ -124,14 +123,14 @@ void shared_memory_free(struct shared_memory *memory, bool unused)
     free(memory);
 }
 
-void shared_memory_unmap_old(struct engine *engine, struct task *task)
+void shared_memory_unmap_old(struct task *task)
 {
     struct mappings mappings;
     proc_read_mappings(task->tid, &mappings);
     VECTOR_EACH (mapping, &mappings.all)
         if (!strcmp(mapping->path, "/memfd:" SHARED_MEMORY_NAME))
-            remote_syscall(
-                engine, task, "munmap",
+            borrow_syscall(
+                task, "munmap",
                 (uint64_t[SYSCALL_ARGUMENTS]){mapping->start, mapping->end - mapping->start});
     mappings_free(&mappings);
 }
@@ -143,8 +142,7 @@ address_t shared_memory_tracer_word(const struct shared_memory *memory)
 
 /* mremap with no old size maps the same file again from a page that is mapped, so the tracee needs
  * no descriptor. It doubles, since among many busy threads each such call takes long. */
-static bool grow(struct shared_memory *memory, struct engine *engine, struct task *task,
-                 size_t wanted)
+static bool grow(struct shared_memory *memory, struct task *task, size_t wanted)
 {
     const struct chunk *last = &memory->chunks.items[memory->chunks.count - 1];
     size_t size = MAX(wanted, memory->size) + memory->page;
@@ -152,11 +150,10 @@ static bool grow(struct shared_memory *memory, struct engine *engine, struct tas
         return false;
     const uint64_t arguments[SYSCALL_ARGUMENTS] = {last->remote + last->size - memory->page, 0,
                                                    size, MREMAP_MAYMOVE};
-    return add_chunk(memory, remote_syscall(engine, task, "mremap", arguments), size, memory->page);
+    return add_chunk(memory, borrow_syscall(task, "mremap", arguments), size, memory->page);
 }
 
-struct shared_block *shared_block_take(struct shared_memory *memory, struct engine *engine,
-                                       struct task *task, size_t size)
+struct shared_block *shared_block_take(struct shared_memory *memory, struct task *task, size_t size)
 {
     size = align_up(size, memory->page);
     for (struct shared_block **link = &memory->free_blocks; *link; link = &(*link)->next_free) {
@@ -168,7 +165,7 @@ struct shared_block *shared_block_take(struct shared_memory *memory, struct engi
     }
     struct chunk *chunk = &memory->chunks.items[memory->chunks.count - 1];
     if (chunk->size - chunk->used < size) {
-        if (!grow(memory, engine, task, size))
+        if (!grow(memory, task, size))
             return NULL;
         chunk = &memory->chunks.items[memory->chunks.count - 1];
     }

@@ -2,7 +2,7 @@
  * Its first page tells the agent whether we are alive; the rest is blocks for threads. */
 #pragma once
 
-#include "engine/breakpoint/engine.h"
+#include "engine/core/state.h"
 
 #define SHARED_MEMORY_NAME OUR_MODULE_PREFIX "rings"
 
@@ -17,21 +17,20 @@ struct shared_memory;
 
 /* Has `task` make a memfd called by the string at `name`, and opens it here too. Returns our
  * descriptor, or -1; the caller has the task close `*remote`. */
-int shared_open_memfd(struct engine *engine, struct task *task, address_t name, bool executable,
-                      int64_t *remote);
+int shared_open_memfd(struct task *task, address_t name, bool executable, int64_t *remote);
 
 /* NULL if the task cannot be made to. */
-struct shared_memory *shared_memory_new(struct engine *engine, struct task *task, address_t name);
+struct shared_memory *shared_memory_new(struct task *task, address_t name);
 
 /* Gives the pages back to the system if `unused`. The tracee's mappings stay. */
 void shared_memory_free(struct shared_memory *memory, bool unused);
 
 /* Unmaps what an earlier tracer has left. */
-void shared_memory_unmap_old(struct engine *engine, struct task *task);
+void shared_memory_unmap_old(struct task *task);
 
 /* The tracee's address of the word in which the kernel marks our death. */
 address_t shared_memory_tracer_word(const struct shared_memory *memory);
 
-struct shared_block *shared_block_take(struct shared_memory *memory, struct engine *engine,
-                                       struct task *task, size_t size);
+struct shared_block *shared_block_take(struct shared_memory *memory, struct task *task,
+                                       size_t size);
 void shared_block_return(struct shared_memory *memory, struct shared_block *block);

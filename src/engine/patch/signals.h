@@ -4,12 +4,11 @@
 
 #include "engine/patch/state.h"
 
-/* Deals with a signal that comes while a thread is in our code, and resumes the thread. Returns
- * false if it is to be delivered as usual. */
-bool fast_intercept_signal(struct task *task, int signal);
+/* Deals with a signal that comes while a thread is in our code. */
+enum verdict signals_intercept(struct task *task);
 
-/* At the agent's stop: delivers the signal that the thread holds, and resumes it. */
-void fast_deliver_held_signal(struct task *task);
+/* At the agent's stop, for a thread that holds a signal. */
+enum verdict signals_deliver_held(struct task *task);
 
 /* Gives a held signal back to a thread that will not come to that stop in time. */
-void fast_resend_held_signal(struct task *task);
+void signals_resend_held(struct task *task);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/protocol.h"
-#include "engine/breakpoint/engine.h"
+#include "engine/core/state.h"
 #include "engine/patch/drain.h"
 #include "engine/patch/payload.h"
 #include "sysdeps/patch.h"
@@ -29,8 +29,9 @@ enum fallback {
 };
 
 struct fast {
-    struct accelerator accelerator;
-    struct engine *engine;
+    struct engine engine;
+    struct record_consumer consumer; /* takes the core's records, to merge them with the rings' */
+    struct core *core;
     struct drain drain;
     struct payload agent, hook; /* the hook has no bytes if there is none */
     VECTOR(struct fast_space *) spaces;
@@ -41,6 +42,7 @@ struct fast {
     struct map hits;          /* by probe id: an enum fallback, or FALLBACK_COUNT if recorded */
     VECTOR(const char *) refusals; /* of whole processes, said so far */
     struct error *hook_error;      /* from a process that had nothing to hook */
+    bool is_releasing;
     bool hook_loaded;
     bool agent_loaded;
     bool missed_agent; /* some stop was no moment to load it */
@@ -51,27 +53,28 @@ struct agent_addresses {
     address_t state, tables, stubs, enter, stop, fixups;
 };
 
-enum agent_phase { AGENT_WANTED, AGENT_READY, AGENT_REFUSED };
-
-struct waiting_place {
-    address_t address;
-    bool unused; /* no thread can be in its module yet */
+enum agent_phase {
+    AGENT_AWAITS_START, /* the program's entry point will be a moment to load it */
+    AGENT_WANTED,
+    AGENT_HOOK_POSTPONED, /* the hook would not load; try again when there is something to hook */
+    AGENT_LOADING,
+    AGENT_READY,
+    AGENT_REFUSED, /* or released */
 };
 
 struct fast_space {
     struct fast *fast;
-    struct trap_space *trap;
+    struct space *target;
+    struct edits *edits;
     enum agent_phase phase;
-    bool working; /* a thread of it runs code for us */
 
     /* Looking for a moment to load the agent. */
-    bool awaits_start;     /* the program's entry point will be one */
-    address_t entry_point; /* once it has a breakpoint */
-    bool at_start;
-    bool hook_postponed; /* the hook would not load; try again when there is something to hook */
+    address_t entry_point; /* once it has a trap */
+    uint64_t started_at;   /* the stop of the loop's at which a thread was there */
     unsigned attempts;
     uint64_t next_attempt_ns, rests_until_ns, next_kick_ns;
     size_t kicks;
+    unsigned failed_holds; /* in a row */
 
     struct agent_addresses agent;
     struct agent_state state; /* as last written */
@@ -81,10 +84,8 @@ struct fast_space {
     bool needs_memory;    /* forked, and yet to run */
     address_t prctl;
 
-    VECTOR(struct waiting_place) waiting; /* breakpoints with sites to take over */
-    struct map patches;                   /* by address */
-    struct map thunks;                    /* by what they replace, and plans by their probe */
-    struct map fallbacks;                 /* enum fallback, by the address of a breakpoint */
+    struct map thunks;    /* by what they replace, and plans by their probe */
+    struct map fallbacks; /* enum fallback, by the address of a trap */
 };
 
 struct fast_thread {
@@ -93,7 +94,7 @@ struct fast_thread {
     struct shared_block *block;
     address_t binding; /* its struct agent_binding; 0 while the agent cannot find the ring */
 
-    uint64_t last_request; /* a hash of what it last came to a thunk's breakpoint for */
+    uint64_t last_request; /* a hash of what it last came to a thunk's trap for */
 
     /* A signal that is held back until the thread leaves the agent. */
     bool holds_signal;
@@ -103,12 +104,25 @@ struct fast_thread {
 
 static inline struct fast_space *task_fast_space(const struct task *task)
 {
-    return task_space(task)->fast;
+    return traced_space(task_space(task))->fast;
+}
+
+/* Made when first asked for. */
+static inline struct fast_thread *task_fast_thread(const struct task *task)
+{
+    if (!traced_task(task)->fast)
+        traced_task(task)->fast = NEW(struct fast_thread);
+    return traced_task(task)->fast;
+}
+
+static inline bool fast_has_offers(const struct fast_space *space)
+{
+    return traced_space(space->target)->offers.count > 0;
 }
 
 static inline struct remote_memory *fast_memory(const struct fast_space *space)
 {
-    return &space->trap->base.memory;
+    return &space->target->base.memory;
 }
 
 static inline address_t fast_last_state(const struct fast_space *space)
@@ -118,9 +132,8 @@ static inline address_t fast_last_state(const struct fast_space *space)
 
 static inline void fast_write_state(struct fast_space *space)
 {
-    remote_memory_write(fast_memory(space), fast_last_state(space), &space->state,
-                        sizeof space->state);
-    remote_memory_write(fast_memory(space), space->agent.state, &space->state, sizeof space->state);
+    space_must_write(space->target, fast_last_state(space), &space->state, sizeof space->state);
+    space_must_write(space->target, space->agent.state, &space->state, sizeof space->state);
 }
 
 /* Counts a probe for fast_report(); FALLBACK_COUNT stands for the agent. */

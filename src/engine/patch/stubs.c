@@ -1,9 +1,8 @@
 #include "engine/patch/stubs.h"
 
 #include "elf/frames.h"
-#include "engine/breakpoint/calls.h"
-#include "engine/breakpoint/remote.h"
-#include "engine/patch/loading.h"
+#include "engine/core/callers.h"
+#include "engine/patch/activation.h"
 #include "engine/patch/threads.h"
 #include "sysdeps/unwind.h"
 
@@ -18,9 +17,9 @@ static bool read_memory(struct fast_space *space, address_t from, void *to, size
 static void publish(struct fast_space *space, address_t to, const void *entry, size_t size,
                     size_t epoch_offset)
 {
-    remote_memory_write(fast_memory(space), to, entry, size);
-    remote_memory_write(fast_memory(space), to + epoch_offset, &space->state.epoch,
-                        sizeof space->state.epoch);
+    space_must_write(space->target, to, entry, size);
+    space_must_write(space->target, to + epoch_offset, &space->state.epoch,
+                     sizeof space->state.epoch);
 }
 
 static address_t stub_state_at(const struct fast_space *space, size_t index)
@@ -108,11 +107,11 @@ static enum supply supply_rule(struct task *task, address_t pc, struct agent_rul
             break;
         }
     }
-    if (!vacant || !make_rule(&space->trap->base, pc, rule))
+    if (!vacant || !make_rule(&space->target->base, pc, rule))
         return SUPPLY_IMPOSSIBLE;
     struct stopped_thread thread = task_view(task);
-    recorder_locate(&space->fast->engine->recorder, &thread, pc);
-    recorder_deliver(&space->fast->engine->recorder);
+    recorder_locate(&space->fast->core->recorder, &thread, pc);
+    recorder_deliver(&space->fast->core->recorder);
     publish(space, vacant, rule, sizeof *rule, offsetof(struct agent_rule, epoch));
     return SUPPLY_ADDED;
 }
@@ -158,23 +157,20 @@ static uint32_t counter_of(struct fast *fast, const struct probe *probe)
 static address_t copy_name(struct task *task, const char *name)
 {
     struct fast_space *space = task_fast_space(task);
-    size_t size = strlen(name) + 1;
-    address_t address =
-        remote_take_scratch(space->fast->engine, task, space->agent.enter, size, true);
-    return address && remote_memory_write(fast_memory(space), address, name, size) ? address : 0;
+    return scratch_put(&space->edits->scratch, task, space->agent.enter, name, strlen(name) + 1);
 }
 
 static bool complete_site(struct task *task, address_t thunk, const struct probe_site *site)
 {
     struct fast_space *space = task_fast_space(task);
-    struct address_space *base = &space->trap->base;
+    struct address_space *base = &space->target->base;
     struct agent_site head;
     if (!read_memory(space, thunk, &head, sizeof head))
         return false;
     if (head.probe)
         return true;
-    recorder_define(&space->fast->engine->recorder, site->probe, base->abi, base, site->home);
-    head.plan = loading_copy_plan(task, site->probe);
+    recorder_define(&space->fast->core->recorder, site->probe, base->abi, base, site->home);
+    head.plan = activation_copy_plan(task, site->probe);
     head.name = space->state.hook ? copy_name(task, site->probe->name) : 0;
     head.errno_offset = space_errno_offset(base, site->address);
     head.probe = site->probe->id;
@@ -186,11 +182,11 @@ static bool complete_site(struct task *task, address_t thunk, const struct probe
 /* Generated code and Go code read their own return addresses. */
 static enum fallback judge_caller(struct task *task, address_t return_address)
 {
-    struct trap_space *space = task_space(task);
+    struct space *space = task_space(task);
     const struct abi *abi = space->base.abi;
     const struct module *module = space_module_at(&space->base, return_address);
     struct elf_range range;
-    if (abi->classify_return_address(abi, &space->breakpoints.clean, return_address) ==
+    if (abi->classify_return_address(abi, &space_edits(space)->without_traps, return_address) ==
         RETURN_ADDRESS_INVALID)
         return FALLBACK_NOT_CALLED;
     if (!module || !module_code(module, return_address - 1, 1).size)
@@ -221,13 +217,13 @@ static bool give_up(struct fast_space *space, const struct probe_site *site, enu
     return false;
 }
 
-bool stubs_supply(struct task *task, const struct breakpoint *breakpoint)
+bool stubs_supply(struct task *task, const struct edit *edit)
 {
     struct fast_space *space = task_fast_space(task);
-    struct recorder *recorder = &space->fast->engine->recorder;
+    struct recorder *recorder = &space->fast->core->recorder;
     const struct abi *abi = task_abi(task);
-    const struct probe_site *site = breakpoint->sites.count ? breakpoint->sites.items : NULL;
-    address_t thunk = breakpoint->address - thunk_layout.breakpoint;
+    const struct probe_site *site = edit->sites.count ? edit->sites.items : NULL;
+    address_t thunk = edit->address - thunk_layout.breakpoint;
     struct call_frame call =
         abi->frame_at_entry(abi, &task->registers, &fast_memory(space)->reader);
     struct agent_stub stub = {.target = thunk + thunk_layout.go,
@@ -235,15 +231,15 @@ bool stubs_supply(struct task *task, const struct breakpoint *breakpoint)
                               .site_distance = (uint16_t)thunk_layout.go};
     enum fallback fallback = place_stub(task, &call, &stub);
     if (!site || (site->kind == SITE_IMPORT_TARGET &&
-                  !calls_is_through_pointer(task, site, call.return_address))) {
+                  !callers_use_pointer(task, site, call.return_address))) {
         stub.use = STUB_UNTRACED;
         return call.return_address && supply_stub(space, &stub) == SUPPLY_ADDED;
     }
 
     /* A tail call from a function on a breakpoint must return with it. */
-    const struct frame *open = frames_find(&space->trap->frames, call.stack);
-    address_t was_bound = task->fast ? task->fast->binding : 0;
-    if ((open && open->return_address == call.return_address) || !task_is_shown(task))
+    struct fast_thread *own = task_fast_thread(task);
+    address_t was_bound = own->binding;
+    if (engines_await_return(space->target, &call) || !task_is_shown(task))
         return false;
     if (!threads_bind(task)) /* a child made by vfork has too little to do to need one */
         return !task->vforked_from && give_up(space, site, FALLBACK_NO_RING);
@@ -269,9 +265,9 @@ bool stubs_supply(struct task *task, const struct breakpoint *breakpoint)
 
     /* Another thread may have asked for the same just before; but not twice in a row. */
     uint64_t request = hash_mix(registers_hash(&task->registers), thunk);
-    bool repeated = task->fast->last_request == request;
-    task->fast->last_request = request;
-    return supply == SUPPLY_ADDED || rules == SUPPLY_ADDED || was_bound != task->fast->binding ||
+    bool repeated = own->last_request == request;
+    own->last_request = request;
+    return supply == SUPPLY_ADDED || rules == SUPPLY_ADDED || was_bound != own->binding ||
            !repeated;
 }
 
@@ -282,11 +278,10 @@ static void adopt_chain(struct task *task, const struct call_frame *call,
     struct agent_stub outer;
     if (read_stub(space, stub->return_to, &outer) && outer.depth < stub->depth)
         adopt_chain(task, call, &outer);
-    const struct breakpoint *breakpoint = breakpoint_at(
-        &space->trap->breakpoints, stub->target - thunk_layout.go + thunk_layout.breakpoint);
-    if (stub->epoch >= space->state.first_epoch && breakpoint && breakpoint->sites.count)
-        calls_adopt(space->fast->engine, task, call, breakpoint->sites.items->probe,
-                    breakpoint->sites.items->address);
+    const struct edit *edit =
+        edit_at(space->edits, stub->target - thunk_layout.go + thunk_layout.breakpoint);
+    if (stub->epoch >= space->state.first_epoch && edit && edit->sites.count)
+        ENGINES_TELL(space->fast->core, adopt_call, task, call, edit->sites.items);
 }
 
 void stubs_step_aside(struct task *task)
@@ -299,7 +294,7 @@ void stubs_step_aside(struct task *task)
     if (!read_stub(space, call.return_address, &stub) ||
         !registers_set_return_address(task->tid, &task->registers, stub.origin))
         return;
-    memory_cache_clear(space->fast->engine->cache);
+    memory_cache_clear(space->fast->core->loop.cache);
     call.return_address = stub.origin;
     adopt_chain(task, &call, &stub);
 }

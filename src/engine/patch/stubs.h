@@ -4,9 +4,9 @@
 
 #include "engine/patch/state.h"
 
-/* At a thunk's breakpoint. Returns false if nothing would help the agent, and the call is one for
+/* At a thunk's trap. Returns false if nothing would help the agent, and the call is one for
  * the breakpoint engine. */
-bool stubs_supply(struct task *task, const struct breakpoint *breakpoint);
+bool stubs_supply(struct task *task, const struct edit *edit);
 
 /* The program's own return address, if `address` is in a stub; else `address`. */
 address_t stubs_origin(struct fast_space *space, address_t address);

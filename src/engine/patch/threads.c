@@ -17,12 +17,12 @@ void threads_reset(struct fast_space *space, struct task *task)
 {
     size_t size = AGENT_BINDINGS * sizeof(struct agent_binding);
     void *zeroes = alloc_zeroed(size, 1);
-    remote_memory_write(fast_memory(space), binding_at(space, 0), zeroes, size);
+    space_must_write(space->target, binding_at(space, 0), zeroes, size);
     free(zeroes);
 
     /* Without it no thread has a ring, and every call comes to us. */
-    space->shared = shared_memory_new(
-        space->fast->engine, task, space->agent.state + offsetof(struct agent_state, shared_name));
+    space->shared =
+        shared_memory_new(task, space->agent.state + offsetof(struct agent_state, shared_name));
     space->state.tracer_word = space->shared
                                    ? shared_memory_tracer_word(space->shared)
                                    : space->agent.state + offsetof(struct agent_state, active);
@@ -43,15 +43,15 @@ static uint32_t usual_ring_size(const struct trace_config *config)
 /* To grow, a ring needs its thread to stop, and with --drop no thread is to wait for us. */
 static uint32_t first_ring_size(const struct fast_space *space)
 {
-    uint32_t usual = usual_ring_size(space->fast->engine->config);
+    uint32_t usual = usual_ring_size(space->fast->core->config);
     return space->state.drops && space->fast->large_rings < MAX_LARGE_RINGS ? MAX(usual, LARGE_RING)
                                                                             : usual;
 }
 
 static void point_binding(struct fast_space *space, address_t binding, address_t thread)
 {
-    remote_memory_write(fast_memory(space), binding + offsetof(struct agent_binding, thread),
-                        &thread, sizeof thread);
+    space_must_write(space->target, binding + offsetof(struct agent_binding, thread), &thread,
+                     sizeof thread);
 }
 
 static void unbind(struct fast_space *space, struct fast_thread *thread)
@@ -70,7 +70,7 @@ static void drop_ring(struct fast_space *space, struct fast_thread *thread)
         drain_all(&fast->drain);
     if (space->state.counts_only)
         drain_counters(&fast->drain, thread->ring, fast->counted.items, fast->counted.count);
-    fast->large_rings -= thread->ring->size > usual_ring_size(fast->engine->config);
+    fast->large_rings -= thread->ring->size > usual_ring_size(fast->core->config);
     drain_remove_ring(&fast->drain, thread->ring);
     shared_block_return(space->shared, thread->block);
     thread->ring = NULL;
@@ -79,17 +79,18 @@ static void drop_ring(struct fast_space *space, struct fast_thread *thread)
 static bool give_ring(struct task *task, uint32_t size)
 {
     struct fast_space *space = task_fast_space(task);
-    struct fast_thread *thread = task->fast;
+    struct fast_thread *thread = traced_task(task)->fast;
     struct fast *fast = space->fast;
     size_t block_size = AGENT_RING_OFFSET + (size_t)size * (space->state.counts_only ? 2 : 1);
-    struct shared_block *block = shared_block_take(space->shared, fast->engine, task, block_size);
+    struct shared_block *block = shared_block_take(space->shared, task, block_size);
     if (!block)
         return false;
     drop_ring(space, thread);
     thread->block = block;
     thread->ring = drain_add_ring(&fast->drain, block->local, size, (uint32_t)task->tid);
+    traced_task(task)->is_busy = &thread->ring->shared->busy;
     thread->ring->may_grow = size < LARGE_RING && !space->state.drops;
-    fast->large_rings += size > usual_ring_size(fast->engine->config);
+    fast->large_rings += size > usual_ring_size(fast->core->config);
     if (thread->binding)
         point_binding(space, thread->binding, block->remote);
     return true;
@@ -115,14 +116,13 @@ static address_t find_binding(struct fast_space *space, address_t thread_pointer
 static bool learn_thread_pointer(struct task *task)
 {
     struct registers registers;
-    if (!task->fast)
-        task->fast = NEW(struct fast_thread);
+    struct fast_thread *thread = task_fast_thread(task);
     if (!registers_get(task->tid, &registers))
         return false;
     address_t thread_pointer = task_abi(task)->thread_pointer(task->tid, &registers);
-    if (thread_pointer != task->fast->thread_pointer)
-        unbind(task_fast_space(task), task->fast);
-    task->fast->thread_pointer = thread_pointer;
+    if (thread_pointer != thread->thread_pointer)
+        unbind(task_fast_space(task), thread);
+    thread->thread_pointer = thread_pointer;
     return thread_pointer != 0;
 }
 
@@ -130,10 +130,10 @@ static bool learn_thread_pointer(struct task *task)
  * that has ended, and whose stack the C library has used again. */
 static struct task *find_twin(const struct task *task)
 {
-    MAP_EACH (entry, &task_fast_space(task)->fast->engine->tasks) {
-        struct task *other = entry->value;
-        if (other != task && task_space(other) == task_space(task) && other->fast &&
-            other->fast->thread_pointer == task->fast->thread_pointer &&
+    SPACE_EACH_TASK (other, task_space(task)) {
+        const struct fast_thread *thread = traced_task(other)->fast;
+        if (other != task && thread &&
+            thread->thread_pointer == traced_task(task)->fast->thread_pointer &&
             other->vforked_from != task->tid)
             return other;
     }
@@ -151,59 +151,58 @@ bool threads_bind(struct task *task)
     struct fast_space *space = task_fast_space(task);
     if (!learn_thread_pointer(task) || !space->shared)
         return false;
-    struct fast_thread *thread = task->fast;
+    struct fast_thread *thread = traced_task(task)->fast;
     if (thread->binding)
         return true;
     for (struct task *twin; (twin = find_twin(task));) {
-        unbind(space, twin->fast);
+        unbind(space, traced_task(twin)->fast);
         if (!has_ended(twin->tid))
             return false;
-        twin->fast->thread_pointer = 0;
+        traced_task(twin)->fast->thread_pointer = 0;
     }
-    if (task->vforked_from || task->process->silent ||
+    if (task->vforked_from || task->process->state == PROCESS_SILENT ||
         (!thread->ring && !give_ring(task, first_ring_size(space))))
         return false;
     thread->binding = find_binding(space, thread->thread_pointer);
     if (!thread->binding)
         return false;
-    remote_memory_write(fast_memory(space), thread->binding, &thread->thread_pointer,
-                        sizeof(address_t));
+    space_must_write(space->target, thread->binding, &thread->thread_pointer, sizeof(address_t));
     point_binding(space, thread->binding, thread->block->remote);
     return true;
 }
 
 void threads_end(struct task *task)
 {
-    if (!task->fast)
+    struct traced_task *traced = traced_task(task);
+    if (!traced->fast)
         return;
-    unbind(task_fast_space(task), task->fast);
-    drop_ring(task_fast_space(task), task->fast);
-    free(task->fast);
-    task->fast = NULL;
+    unbind(task_fast_space(task), traced->fast);
+    drop_ring(task_fast_space(task), traced->fast);
+    free(traced->fast);
+    traced->fast = NULL;
+    traced->is_busy = NULL;
 }
 
 bool threads_is_busy(const struct task *task)
 {
-    return task->fast && task->fast->ring && task->fast->ring->shared->busy;
+    return traced_task(task)->is_busy && *traced_task(task)->is_busy;
 }
 
-void threads_settle(struct task *task)
+enum verdict threads_settle(struct task *task)
 {
     struct fast *fast = task_fast_space(task)->fast;
-    struct fast_thread *thread = task->fast;
+    struct fast_thread *thread = traced_task(task)->fast;
     struct ring *ring = thread ? thread->ring : NULL;
     if (ring)
         ring->shared->owes_stop = 0;
 
     /* A signal can be delivered only from this very stop, which a system call would end. */
-    if (thread && thread->holds_signal) {
-        fast_deliver_held_signal(task);
-        return;
-    }
+    if (thread && thread->holds_signal)
+        return signals_deliver_held(task);
     if (ring && ring->crowded) {
         ring->may_grow = ring->crowded = false;
         if (fast->large_rings < MAX_LARGE_RINGS)
             give_ring(task, LARGE_RING);
     }
-    engine_resume(fast->engine, task, 0);
+    return VERDICT_RESUME;
 }

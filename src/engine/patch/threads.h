@@ -15,5 +15,5 @@ void threads_end(struct task *task);
 /* Is the thread in the middle of a record, or of a hook? */
 bool threads_is_busy(const struct task *task);
 
-/* At the agent's stop: pays what the thread was made to stop for, and resumes it. */
-void threads_settle(struct task *task);
+/* At the agent's stop: delivers the deferred signal, or grows the ring. */
+enum verdict threads_settle(struct task *task);

@@ -126,3 +126,9 @@ static const struct abi abi_aarch64 = {
 };
 
 const struct abi *const abi_all[] = {&abi_aarch64, NULL};
+
+const struct abi *abi_of_syscall_stop(pid_t tid, const struct registers *registers)
+{
+    (void)tid, (void)registers;
+    return abi_all[0];
+}

@@ -120,3 +120,10 @@ address_t registers_strip_signature(uint64_t saved)
 {
     return a64_strip(saved);
 }
+
+/* For the length of the stop, the kernel says which in x7. */
+bool registers_at_syscall_exit(const struct registers *registers, bool has_entered)
+{
+    (void)has_entered;
+    return a64_register(registers, 7) != 0;
+}

@@ -250,3 +250,12 @@ static const struct abi abi_i386 = {
 };
 
 const struct abi *const abi_all[] = {&abi_x86_64, &abi_i386, NULL};
+
+const struct abi *abi_of_syscall_stop(pid_t tid, const struct registers *registers)
+{
+    enum { USER32_CS = 0x23 };
+    long before = ptrace(PTRACE_PEEKTEXT, tid, registers_pc(registers) - abi_i386.syscall_size, 0);
+    bool is_32_bit = x86_view(registers)->cs == USER32_CS ||
+                     !memcmp(&before, abi_i386.syscall, abi_i386.syscall_size);
+    return is_32_bit ? &abi_i386 : &abi_x86_64;
+}

@@ -1,5 +1,6 @@
 #include "sysdeps/x86/registers.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
@@ -100,4 +101,10 @@ bool registers_set_return_address(pid_t tid, struct registers *registers, addres
 address_t registers_strip_signature(uint64_t saved)
 {
     return saved;
+}
+
+/* The kernel enters every call with this result. */
+bool registers_at_syscall_exit(const struct registers *registers, bool has_entered)
+{
+    return has_entered || (int64_t)x86_view(registers)->rax != -ENOSYS;
 }

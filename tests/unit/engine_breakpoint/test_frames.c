@@ -61,7 +61,7 @@ TEST(tail_calls_end_together_and_a_child_has_copies)
     frames_free(&child);
 }
 
-TEST(a_short_leap_drops_the_threads_frames_in_between)
+TEST(a_short_nonlocal_exit_drops_the_threads_frames_in_between)
 {
     struct frames frames = {0};
     push(&frames, STACK + 64, THREAD, 1);
@@ -69,7 +69,7 @@ TEST(a_short_leap_drops_the_threads_frames_in_between)
     push(&frames, STACK - 32, OTHER, 3);
     push(&frames, STACK - 64, THREAD, 4);
     push(&frames, STACK / 2, THREAD, 5); /* of a fiber that sleeps */
-    frames_leap(&frames, THREAD, STACK - 128, STACK);
+    frames_abandon(&frames, THREAD, STACK - 128, STACK);
     assert_int_equal(sites(&frames), 135);
     assert_false(frames_find(&frames, STACK + 64)->may_be_abandoned);
     assert_false(frames_find(&frames, STACK - 32)->may_be_abandoned);
@@ -77,12 +77,12 @@ TEST(a_short_leap_drops_the_threads_frames_in_between)
     frames_free(&frames);
 }
 
-TEST(a_long_leap_only_casts_doubt)
+TEST(a_long_nonlocal_exit_only_casts_doubt)
 {
     struct frames frames = {0};
-    address_t from = STACK - FRAMES_SHORT_LEAP - 8;
+    address_t from = STACK - FRAMES_SAME_STACK - 8;
     push(&frames, from + 8, THREAD, 1);
-    frames_leap(&frames, THREAD, from, STACK);
+    frames_abandon(&frames, THREAD, from, STACK);
     assert_int_equal(sites(&frames), 1);
     assert_true(frames.oldest->may_be_abandoned);
     frames_free(&frames);
@@ -104,8 +104,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_return_in_any_order),
         cmocka_unit_test(tail_calls_end_together_and_a_child_has_copies),
-        cmocka_unit_test(a_short_leap_drops_the_threads_frames_in_between),
-        cmocka_unit_test(a_long_leap_only_casts_doubt),
+        cmocka_unit_test(a_short_nonlocal_exit_drops_the_threads_frames_in_between),
+        cmocka_unit_test(a_long_nonlocal_exit_only_casts_doubt),
         cmocka_unit_test(calls_that_never_return_do_not_pile_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

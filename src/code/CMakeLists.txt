@@ -1,0 +1,1 @@
+ltrace_module(code USES process probe)

@@ -1,0 +1,16 @@
+/* The state of the breakpoint engine, for its own files. */
+#pragma once
+
+#include "engine/breakpoint/frames.h"
+#include "engine/core/state.h"
+
+struct breakpoint_space {
+    struct space *space;
+    struct frames frames;
+    bool sees_nonlocal_exits; /* longjmp and catch have traps */
+};
+
+static inline struct breakpoint_space *task_breakpoint_space(const struct task *task)
+{
+    return traced_space(task_space(task))->breakpoint;
+}

@@ -1,0 +1,1 @@
+ltrace_module(engine/core USES code recorder)

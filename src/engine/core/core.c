@@ -1,0 +1,228 @@
+#include "engine/core/core.h"
+
+#include "base/clock.h"
+#include "code/undo.h"
+#include "engine/core/events.h"
+#include "engine/core/modules.h"
+#include "engine/core/setid.h"
+#include "probe/unmatched.h"
+#include "probe/variables.h"
+#include "process/attach.h"
+#include "process/detach.h"
+#include "process/lifecycle.h"
+
+static const uint64_t tick_ns = 40 * NS_PER_MS;
+
+/* For the jobs that are under way when the trace ends. A hook may take this long to return. */
+static const uint64_t job_patience_ns = 3 * NS_PER_SECOND;
+
+bool core_uses_seccomp(const struct trace_config *config)
+{
+    return config->command && config->follow && config->syscalls.count && !config->no_seccomp;
+}
+
+struct core *core_new(const struct trace_config *config, struct record_consumer *consumer,
+                      struct reporter *reporter)
+{
+    static struct engine unused;
+    struct core *core = NEW(struct core);
+    *core = (struct core){.observer = events_observer,
+                          .loop = {.observer = &core->observer,
+                                   .reporter = reporter,
+                                   .store = image_store_new(reporter),
+                                   .follows = config->follow,
+                                   .uses_seccomp = core_uses_seccomp(config),
+                                   .tells_stops = config->debug & DEBUG_EVENTS},
+                          .engines = {&unused, &unused},
+                          .config = config,
+                          .consumer = consumer,
+                          .reporter = reporter,
+                          .registry = registry_new(config, reporter),
+                          .is_privileged = setid_tracer_is_privileged()};
+    core->recorder =
+        (struct recorder){.config = config, .registry = core->registry, .consumer = consumer};
+    loop_init(&core->loop);
+    return core;
+}
+
+void core_free(struct core *core)
+{
+    core->recorder.consumer = NULL;
+    loop_free(&core->loop);
+    retired_traps_free(&core->retired);
+    recorder_free(&core->recorder);
+    registry_free(core->registry);
+    image_store_free(core->loop.store);
+    free(core);
+}
+
+bool core_first_notice(struct core *core, enum notice notice)
+{
+    bool first = !(core->noticed & notice);
+    core->noticed |= notice;
+    return first;
+}
+
+void core_debug(struct core *core, enum debug_topic topic, const char *format, ...)
+{
+    if (LIKELY(!(core->config->debug & (topic | DEBUG_GENERAL * (topic == DEBUG_PROCESSES)))))
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = alloc_vformat(format, arguments);
+    va_end(arguments);
+    report(core->reporter, "debug: %s", text);
+    free(text);
+}
+
+/* The threads run during this, the slow part of an attach. */
+static void search_attached(struct core *core)
+{
+    MAP_EACH (entry, &core->loop.tasks) {
+        const struct task *task = entry->value;
+        struct proc_status status;
+        if (traced_space(task_space(task))->search != SEARCH_NOT_BEGUN ||
+            !proc_read_status(task->tid, &status) || status.state == 'Z')
+            continue;
+        task_memory(task)->tid = task->tid;
+        modules_search(task_space(task));
+    }
+    recorder_deliver(&core->recorder);
+}
+
+struct error *core_start(struct core *core, struct launch *launch)
+{
+    const struct trace_config *config = core->config;
+    if (config->prototype_paths.count)
+        registry_library(core->registry, abi_all[0]);
+    struct record_start start = {clock_read_ns(CLOCK_REALTIME)};
+    recorder_add(&core->recorder, &(struct record){.kind = RECORD_START}, &start, sizeof start);
+
+    struct error *error = proc_check();
+    if (!error)
+        error = ptrace_check_kernel();
+    if (!error)
+        error = variables_check(core->registry, &config->variables);
+    for (size_t i = 0; i < config->pids.count && !error; i++)
+        error = attach_process(&core->loop, config->pids.items[i]);
+    if (!error)
+        search_attached(core);
+    if (!error && launch)
+        error = attach_command(&core->loop, launch);
+    if (error && launch)
+        launch_cancel(launch);
+    return error;
+}
+
+static void turn(struct core *core, uint64_t most_ns)
+{
+    for (size_t kind = 0; kind < ENGINE_KINDS; kind++) {
+        struct engine *engine = core->engines[kind];
+        uint64_t allowed_ns = engine->poll ? engine->poll(engine) : most_ns;
+        most_ns = MIN(most_ns, allowed_ns);
+    }
+    loop_turn(&core->loop, most_ns);
+}
+
+static void tick(struct core *core)
+{
+    recorder_deliver(&core->recorder);
+    core->consumer->flush(core->consumer);
+    lifecycle_release_orphans(&core->loop, false);
+    retired_traps_expire(&core->retired);
+}
+
+struct error *core_run(struct core *core, const volatile sig_atomic_t *leave)
+{
+    struct loop *loop = &core->loop;
+    uint64_t now = clock_now_ns(), next_tick_ns = now + tick_ns;
+    uint64_t end_ns = core->config->duration_ns ? now + core->config->duration_ns : UINT64_MAX;
+    while (!*leave && !core->consumer->satisfied && !loop->failure && !loop_is_empty(loop) &&
+           (now = clock_now_ns()) < end_ns) {
+        if (now >= next_tick_ns) {
+            tick(core);
+            next_tick_ns = now + tick_ns;
+        }
+        turn(core, MIN(next_tick_ns, end_ns) - now);
+    }
+    struct error *failure = loop->failure;
+    loop->failure = NULL;
+    return failure;
+}
+
+static void finish_jobs(struct core *core)
+{
+    for (uint64_t start = clock_now_ns();
+         core->loop.jobs && clock_now_ns() - start < job_patience_ns;)
+        turn(core, tick_ns);
+}
+
+static void report_left_behind(struct core *core, const struct task *task)
+{
+    if (!remote_memory_is_gone(task_memory(task)))
+        report(core->reporter,
+               "process %d may die of breakpoints, as its code can no longer be written; restart "
+               "it soon",
+               task->process->pid);
+}
+
+/* Each space is met once, at its first task. */
+static void undo_edits(struct core *core)
+{
+    MAP_EACH (entry, &core->loop.tasks) {
+        const struct task *task = entry->value;
+        if (task_space(task)->tasks == task && task_abi(task) && !edits_undo(task_edits(task)))
+            report_left_behind(core, task);
+    }
+}
+
+/* The unused ends of code pages are as good with our bytes in them, should this fail. */
+static void restore_caves(struct core *core)
+{
+    MAP_EACH (entry, &core->loop.tasks) {
+        const struct task *task = entry->value;
+        if (task_space(task)->tasks == task)
+            scratch_restore_caves(&task_edits(task)->scratch, task_memory(task));
+    }
+}
+
+void core_release(struct core *core, bool crashed)
+{
+    if (crashed) {
+        core->recorder.consumer = NULL;
+        core->reporter = NULL;
+        detach_after_crash(&core->loop);
+    }
+    ENGINES_TELL(core, release, crashed);
+    if (!crashed)
+        finish_jobs(core);
+    undo_edits(core);
+    detach_all(&core->loop, crashed);
+    restore_caves(core);
+    recorder_deliver(&core->recorder);
+}
+
+bool core_must_keep(const struct core *core)
+{
+    return detach_must_keep(&core->loop);
+}
+
+void core_keep(void)
+{
+    detach_keep();
+}
+
+bool core_command_status(const struct core *core, int *status)
+{
+    *status = core->loop.command_exit.status;
+    return core->loop.command_exit.tid != 0;
+}
+
+void core_report_gaps(struct core *core)
+{
+    if (core->has_searched)
+        unmatched_report(core->config, core->loop.store, core->reporter);
+    variables_report_missing(core->registry, &core->config->variables, core->reporter);
+    if (core->refused)
+        report(core->reporter, "calls or returns were missed at %zu places", core->refused);
+}

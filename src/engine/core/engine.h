@@ -1,0 +1,60 @@
+/* What an engine is: a way to turn the calls at probe sites into records. Every site starts as a
+ * trap, which the breakpoint engine serves; the patch engine takes over those that policy.h offers
+ * it. Neither knows the other. Any member may be NULL. */
+#pragma once
+
+#include "code/edits.h"
+
+/* Why a trap is there, besides its sites: the bits of an edit's `roles`. */
+enum trap_role {
+    ROLE_LOADER = 1 << 0,  /* the list of modules may have changed */
+    ROLE_RETURN = 1 << 1,  /* a traced call will return here */
+    ROLE_LONGJMP = 1 << 2, /* frames are about to be abandoned */
+    ROLE_CATCH = 1 << 3,   /* frames have been abandoned */
+    ROLE_AGENT = 1 << 4,   /* the patch engine's own */
+};
+
+/* What is to become of a thread that has stopped for a trap or a signal. */
+enum verdict {
+    VERDICT_DECLINED,     /* ask the next engine; at last, pass the trap or deliver the signal */
+    VERDICT_RESUME,       /* from where it is now, without a signal */
+    VERDICT_DELIVER,      /* `stop.signal`, with no further question */
+    VERDICT_OTHER_SIGNAL, /* it has moved on, and `stop.signal` has come instead */
+};
+
+struct engine {
+    /* The space's modules have been searched; or it is a forked copy of `parent`. */
+    void (*space_started)(struct engine *self, struct space *space, struct space *parent);
+    void (*space_ended)(struct engine *self, struct space *space);
+    void (*module_changed)(struct engine *self, struct space *space, const struct module *module,
+                           bool is_loaded);
+
+    /* At a new thread's first stop, and when it ends or executes a program. */
+    void (*task_started)(struct engine *self, struct task *task);
+    void (*task_ended)(struct engine *self, struct task *task);
+
+    /* The task's registers have been read, and at a hit put back to the armed trap. */
+    enum verdict (*hit)(struct engine *self, struct task *task, struct edit *edit);
+    enum verdict (*signal)(struct engine *self, struct task *task);
+
+    /* The task is about to be resumed from a stop where it can be borrowed, or be given a job. */
+    void (*idle)(struct engine *self, struct task *task);
+
+    /* Passes on what the tracees have recorded. Returns how long the loop may sleep. */
+    uint64_t (*poll)(struct engine *self);
+
+    /* The trace is over. It may queue jobs, unless the tracer has crashed. */
+    void (*release)(struct engine *self, bool crashed);
+
+    /* A call that one engine has seen may jump to a function that the other serves. */
+
+    /* The program's own return address, for one that this engine has put in its place. */
+    address_t (*true_return_address)(struct engine *self, struct space *space, address_t address);
+
+    /* Does this engine await the return of such a call? */
+    bool (*awaits_return)(struct engine *self, struct space *space, const struct call_frame *call);
+
+    /* Has this engine follow to its return a call that the other has recorded. */
+    void (*adopt_call)(struct engine *self, struct task *task, const struct call_frame *call,
+                       const struct probe_site *site);
+};

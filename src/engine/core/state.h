@@ -1,0 +1,126 @@
+/* What the engines have in common: the process loop, each space's edits, and the recorder. */
+#pragma once
+
+#include "code/retired.h"
+#include "engine/core/core.h"
+#include "engine/core/engine.h"
+#include "process/loop.h"
+#include "recorder/recorder.h"
+
+enum search_state {
+    SEARCH_NOT_BEGUN,
+    SEARCH_CATCHING_UP, /* the loader was busy at the attach, so modules in use are still to come */
+    SEARCH_COMPLETE,
+};
+
+/* A trap whose sites the patch engine may take over. */
+struct offer {
+    address_t address;
+    uint64_t unused_at; /* no thread can be in its module during this stop of the loop's; or 0 */
+};
+
+struct traced_space {
+    struct space space;
+    struct edits edits;
+    enum search_state search;
+    bool has_own_traps; /* the program has been seen to get a SIGTRAP that was not ours */
+    VECTOR(struct offer) offers;
+
+    struct breakpoint_space *breakpoint; /* each engine's own, or NULL */
+    struct fast_space *fast;
+};
+
+struct traced_task {
+    struct task task;
+    bool was_signalled; /* since its last trap */
+    unsigned replays;   /* how often its present trap has been hit before */
+
+    struct probe *syscall; /* the one that it is in */
+    struct capture_kept syscall_kept;
+
+    /* Set while it runs an engine's code, whose system calls are not shown. May be NULL. */
+    const volatile uint8_t *is_busy;
+    struct fast_thread *fast;
+};
+
+/* Things that are said once, however often they happen. */
+enum notice {
+    NOTICE_STATIC = 1 << 0,
+    NOTICE_FRAMES = 1 << 1,
+    NOTICE_USDT = 1 << 2,
+    NOTICE_UNPLANTED = 1 << 3,
+    NOTICE_COPIED = 1 << 4,
+};
+
+/* In the order in which they are asked. */
+enum engine_kind { ENGINE_PATCH, ENGINE_BREAKPOINT, ENGINE_KINDS };
+
+struct core {
+    struct observer observer;
+    struct loop loop;
+    struct engine *engines[ENGINE_KINDS]; /* one that is not in use has no members */
+
+    const struct trace_config *config;
+    struct record_consumer *consumer; /* the recorder's may be an engine's, in front of this */
+    struct reporter *reporter;
+    struct registry *registry;
+    struct recorder recorder;
+    struct retired_traps retired;
+
+    bool is_privileged; /* programs that we trace keep their set-id rights */
+    bool has_searched;  /* some program could be read */
+    unsigned noticed;
+    size_t refused; /* traps that had to be lifted */
+};
+
+/* Calls a member of each engine that has it. */
+#define ENGINES_TELL(core, member, ...)                                                            \
+    do {                                                                                           \
+        for (size_t kind_ = 0; kind_ < ENGINE_KINDS; kind_++)                                      \
+            if ((core)->engines[kind_]->member)                                                    \
+                (core)->engines[kind_]->member((core)->engines[kind_], __VA_ARGS__);               \
+    } while (0)
+
+static inline struct traced_space *traced_space(const struct space *space)
+{
+    return CONTAINER_OF(space, struct traced_space, space);
+}
+
+static inline struct traced_task *traced_task(const struct task *task)
+{
+    return CONTAINER_OF(task, struct traced_task, task);
+}
+
+static inline struct core *space_core(const struct space *space)
+{
+    return CONTAINER_OF(space->loop, struct core, loop);
+}
+
+static inline struct core *task_core(const struct task *task)
+{
+    return space_core(task_space(task));
+}
+
+static inline struct edits *space_edits(const struct space *space)
+{
+    return &traced_space(space)->edits;
+}
+
+static inline struct edits *task_edits(const struct task *task)
+{
+    return space_edits(task_space(task));
+}
+
+static inline struct stopped_thread task_view(struct task *task)
+{
+    return (struct stopped_thread){.tid = task->tid,
+                                   .pid = task->process->pid,
+                                   .space = &task_space(task)->base,
+                                   .registers = &task->registers};
+}
+
+/* True the first time. */
+bool core_first_notice(struct core *core, enum notice notice);
+
+void core_debug(struct core *core, enum debug_topic topic, const char *format, ...)
+    PRINTF_LIKE(3, 4);

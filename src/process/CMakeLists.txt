@@ -1,0 +1,1 @@
+ltrace_module(process USES module)

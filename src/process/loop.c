@@ -1,0 +1,287 @@
+/* Classifies each stop, dispatches it, and resumes its thread. */
+#include "process/loop.h"
+
+#include "base/clock.h"
+#include "process/job.h"
+#include "process/lifecycle.h"
+#include "process/signals.h"
+
+#include <sched.h>
+
+/* Waking from sleep costs about as much as the rest of a stop. */
+static const uint64_t spin_ns = 50 * NS_PER_US;
+
+static const uint64_t orphan_wait_ns = 40 * NS_PER_MS;
+
+void loop_init(struct loop *loop)
+{
+    cpu_set_t cpus;
+    loop->has_spare_core = sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+    loop->cache = memory_cache_new();
+}
+
+void loop_free(struct loop *loop)
+{
+    VECTOR(struct task *) tasks = {0};
+    MAP_EACH (entry, &loop->tasks)
+        VECTOR_PUSH(&tasks, entry->value);
+    VECTOR_EACH (task, &tasks)
+        task_remove(*task, NULL);
+    VECTOR_FREE(&tasks);
+    map_free(&loop->tasks);
+    map_free_with_values(&loop->unclaimed);
+    VECTOR_FREE(&loop->deferred);
+    stop_queue_free(&loop->stops);
+    error_free(loop->failure);
+    free(loop->cache);
+}
+
+void loop_fail(struct loop *loop, struct error *error)
+{
+    if (loop->failure)
+        error_free(error);
+    else
+        loop->failure = error;
+}
+
+void loop_break(struct loop *loop, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = alloc_vformat(format, arguments);
+    va_end(arguments);
+    loop_fail(loop, error_new("internal error: %s; the tracer has detached, and the program runs "
+                              "on; please report this",
+                              text));
+    free(text);
+}
+
+bool loop_wants_syscalls(struct loop *loop, const struct task *task)
+{
+    return task->restart.since_ns || loop->observer->wants_syscalls(loop->observer, task);
+}
+
+void loop_resume_ready(struct loop *loop)
+{
+    for (size_t i = 0; i < loop->ready_count; i++)
+        ptrace_resume(loop->ready[i], 0, false);
+    loop->ready_count = 0;
+}
+
+/* Waking an idle core costs more than handling a stop, and a burst of threads keeps it awake. */
+static void resume_in_burst(struct loop *loop, const struct task *task)
+{
+    loop->ready[loop->ready_count++] = task->tid;
+    if (loop->ready_count == RESUME_BURST || stop_queue_is_empty(&loop->stops))
+        loop_resume_ready(loop);
+}
+
+void loop_resume(struct loop *loop, struct task *task)
+{
+    if (UNLIKELY(task_is_dying(task)))
+        return;
+    const struct stop *stop = &task->stop;
+    bool until_syscall = loop_wants_syscalls(loop, task);
+    const struct task *child =
+        UNLIKELY(task->announced_child) ? loop_task(loop, task->announced_child) : NULL;
+    task->announced_child = 0;
+    task->in_syscall &= until_syscall;
+    if (UNLIKELY(stop->kind == STOP_GROUP)) {
+        task_set_state(task, TASK_LISTENING);
+        ptrace_listen(task->tid);
+        return;
+    }
+    task_set_state(task, child && child->vforked_from == task->tid ? TASK_VFORKING : TASK_RUNNING);
+    if (stop->kind == STOP_SIGNAL && !stop->signal && !until_syscall)
+        resume_in_burst(loop, task);
+    else
+        ptrace_resume(task->tid, stop->signal, until_syscall);
+}
+
+static void handle_signal(struct loop *loop, struct task *task)
+{
+    if (UNLIKELY(!registers_get(task->tid, &task->registers))) {
+        task_set_state(task, TASK_DYING);
+        return;
+    }
+    task->stop.signal = loop->observer->signalled(loop->observer, task);
+    if (UNLIKELY(task->stop.signal) && !task_is_dying(task))
+        signal_prepare_delivery(task);
+}
+
+static void handle_syscall(struct loop *loop, struct task *task)
+{
+    struct syscall_stop stop;
+    if (!ptrace_get_syscall(task->tid, task->in_syscall, &stop))
+        return;
+    task->in_syscall = !stop.is_exit;
+    if (stop.is_exit) {
+        if (task->pause) /* a syscall stop consumes PTRACE_INTERRUPT, so send it again */
+            ptrace_interrupt(task->tid);
+        restart_at_exit(&task->restart, stop.call.result);
+    }
+    loop->observer->syscall(loop->observer, task, &stop);
+}
+
+static void handle_pause(struct loop *loop, struct task *task, enum task_state before,
+                         enum pause_request request)
+{
+    const struct abi *abi = task_abi(task);
+    if (request == PAUSE_TO_UNBLOCK_TRAP)
+        ptrace_unblock(task->tid, SIGTRAP);
+    if (!abi || !registers_get(task->tid, &task->registers))
+        return;
+    if (task->stop.kind == STOP_GROUP)
+        restart_cancel(&task->restart, abi, task->tid);
+    else if (before != TASK_NEW && before != TASK_LISTENING)
+        restart_if_disturbed(&task->restart, abi, task->tid, &task->registers,
+                             &task_memory(task)->reader);
+
+    /* The pause may have come between a trap instruction and its signal. */
+    if (before == TASK_NEW || (task->stop.kind != STOP_GROUP && !ptrace_trap_is_pending(task->tid)))
+        loop->observer->paused(loop->observer, task, before == TASK_NEW);
+}
+
+/* For every stop that leaves the thread what it is. */
+static void handle(struct loop *loop, struct task *task, const struct stop *stop)
+{
+    enum task_state before = task->state;
+    enum pause_request request = task->pause;
+    task_set_state(task, TASK_STOPPED);
+    task->stop = *stop;
+    if (stop->kind != STOP_SYSCALL)
+        task->pause = PAUSE_NONE;
+
+    if (UNLIKELY(task->call) && job_ends_call(task))
+        return;
+    if (LIKELY(stop->kind == STOP_SIGNAL))
+        handle_signal(loop, task);
+    else if (stop->kind == STOP_SYSCALL)
+        handle_syscall(loop, task);
+    else if (stop->kind == STOP_CLONE)
+        lifecycle_announce_child(task, true);
+    else
+        handle_pause(loop, task, before, request);
+    if (LIKELY(!task->jobs) || task->call)
+        loop_resume(loop, task);
+}
+
+static bool is_held(const struct task *task)
+{
+    uint64_t until_ns = task_space(task)->held_until_ns;
+    return UNLIKELY(until_ns) && !task->call && !task->passes_holds && clock_now_ns() < until_ns;
+}
+
+static void dispatch(struct loop *loop, const struct stop *stop)
+{
+    struct task *task = loop_task(loop, stop->tid);
+    if (UNLIKELY(stop->signal != SIGTRAP))
+        loop_resume_ready(loop);
+    if (UNLIKELY(loop->tells_stops))
+        report(loop->reporter, "debug: thread %d has wait status %#x", stop->tid, stop->status);
+    if (UNLIKELY(!task) && !(task = lifecycle_meet_stranger(loop, stop)))
+        return;
+    loop->stops_handled++;
+    task->awaited = false;
+    task->deferred.tid = 0;
+    memory_cache_clear(loop->cache);
+    task_memory(task)->tid = task->tid;
+
+    if (UNLIKELY(task->process->state == PROCESS_UNWANTED)) {
+        ptrace_detach(task->tid, stop->signal);
+        task_remove(task, NULL);
+    } else if (UNLIKELY(stop->kind == STOP_EXITED)) {
+        lifecycle_exit(task, stop);
+    } else if (UNLIKELY(stop->kind == STOP_EXEC)) {
+        if (lifecycle_exec(task, stop) && !task->jobs)
+            loop_resume(loop, task);
+    } else if (is_held(task)) {
+        task->deferred = *stop;
+        VECTOR_PUSH(&loop->deferred, task->tid);
+    } else {
+        handle(loop, task, stop);
+    }
+    if (UNLIKELY(loop->jobs))
+        jobs_run(loop);
+}
+
+/* Only the stops that are in the queue now. Handling one may collect others, so a program that is
+ * quicker than we are would keep it from ever being empty. */
+static void dispatch_queued(struct loop *loop)
+{
+    struct stop stop;
+    for (size_t left = stop_queue_size(&loop->stops); left && stop_queue_pop(&loop->stops, &stop);
+         left--)
+        dispatch(loop, &stop);
+}
+
+/* A thread with a deferred stop has a later one in the queue only if it has been killed. */
+static void dispatch_deferred(struct loop *loop)
+{
+    pid_list tids = loop->deferred;
+    loop->deferred = (pid_list){0};
+    VECTOR_EACH (tid, &tids) {
+        struct task *task = loop_task(loop, *tid);
+        if (!task || !task->deferred.tid)
+            continue;
+        struct stop stop = task->deferred;
+        if (is_held(task))
+            VECTOR_PUSH(&loop->deferred, *tid);
+        else if (!stop_queue_has(&loop->stops, *tid))
+            dispatch(loop, &stop);
+    }
+    VECTOR_FREE(&tids);
+}
+
+static bool collect(struct loop *loop)
+{
+    stop_queue_collect(&loop->stops, loop->tasks.count == 1 ? 1 : SIZE_MAX);
+    return !stop_queue_is_empty(&loop->stops);
+}
+
+static void await_stops(struct loop *loop, uint64_t most_ns)
+{
+    if (collect(loop) || !most_ns)
+        return;
+    uint64_t start = clock_now_ns();
+    while (loop->has_spare_core && loop->is_brisk && clock_now_ns() - start < spin_ns)
+        if (collect(loop))
+            return;
+    stops_sleep(most_ns);
+    loop->is_brisk = collect(loop) && clock_now_ns() - start < 2 * spin_ns;
+}
+
+void loop_turn(struct loop *loop, uint64_t most_ns)
+{
+    if (UNLIKELY(loop->is_turning)) {
+        loop_break(loop, "a handler has entered the loop again");
+        return;
+    }
+    loop->is_turning = true;
+    bool had_jobs = loop->jobs;
+    if (UNLIKELY(had_jobs))
+        jobs_run(loop);
+    if (LIKELY(!had_jobs) || loop->jobs) { /* else the caller may want the threads as they are */
+        if (UNLIKELY(loop->deferred.count)) {
+            dispatch_deferred(loop);
+            loop_resume_ready(loop);
+            most_ns = loop->jobs ? most_ns : 0;
+        }
+        await_stops(loop, UNLIKELY(loop->jobs) ? MIN(most_ns, jobs_due_in_ns(loop)) : most_ns);
+        dispatch_queued(loop);
+    }
+    loop_resume_ready(loop);
+    loop->is_turning = false;
+}
+
+/* A process that was killed in a fork leaves a child that we have not heard of yet. */
+bool loop_is_empty(struct loop *loop)
+{
+    if (LIKELY(loop->tasks.count))
+        return false;
+    for (int look = 0; look < 2 && !collect(loop) && !loop->stops.childless; look++)
+        stops_sleep(orphan_wait_ns);
+    loop_turn(loop, 0);
+    lifecycle_release_orphans(loop, true);
+    return !loop->tasks.count;
+}

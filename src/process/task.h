@@ -1,0 +1,133 @@
+/* Threads, processes and address spaces under ptrace. A traced thread is a task, as in the kernel.
+ */
+#pragma once
+
+#include "module/space.h"
+#include "sysdeps/ptrace.h"
+#include "sysdeps/restart.h"
+
+struct job;
+struct loop;
+
+enum space_origin {
+    SPACE_ATTACHED, /* it was running before we came */
+    SPACE_FORKED,
+    SPACE_EXECUTED,
+    SPACE_UNKNOWN, /* the command's before its exec, or an orphan's */
+};
+
+/* Threads share a space, and so do processes made by vfork or CLONE_VM. */
+struct space {
+    struct address_space base;
+    struct loop *loop;
+    enum space_origin origin;
+    size_t processes;
+    struct task *tasks;
+    address_t gadget; /* a system call instruction, once found */
+
+    size_t jobs;            /* that are queued or under way */
+    uint64_t held_until_ns; /* a job keeps the stops of its tasks from being handled */
+};
+
+enum process_state {
+    PROCESS_STARTING, /* the command, before its exec */
+    PROCESS_FOLLOWED,
+    PROCESS_SILENT,   /* not followed, but shares a traced space, and so its edits */
+    PROCESS_UNWANTED, /* to be detached at its next stop */
+};
+
+struct process {
+    pid_t pid;
+    struct space *space;
+    size_t tasks;
+    enum process_state state;
+    bool has_our_filter; /* of seccomp */
+    bool may_orphan;     /* a thread of it may be killed between a fork and the stop for that */
+};
+
+/* task.c has the transitions that can be. A stop in the queue has not changed the state yet. */
+enum task_state {
+    TASK_NEW,       /* its first stop is still to come */
+    TASK_RUNNING,   /* or asleep in a system call */
+    TASK_VFORKING,  /* waits for its child, and cannot be stopped */
+    TASK_LISTENING, /* job control has stopped it */
+    TASK_STOPPED,   /* a handler or a job has it */
+    TASK_BORROWED,  /* makes a system call or a single step for us */
+    TASK_DYING,     /* killed at this stop; its end, or an exec in its name, is still to come */
+    TASK_DETACHED,
+};
+
+/* What the loop is to do at the next PTRACE_EVENT_STOP. */
+enum pause_request {
+    PAUSE_NONE,
+    PAUSE_WANTED,
+    PAUSE_TO_UNBLOCK_TRAP, /* before the first instruction of the program's SIGTRAP handler */
+};
+
+struct task {
+    pid_t tid;
+    struct process *process;
+    struct task *next, **link; /* among the tasks of its space */
+    enum task_state state;
+
+    struct stop stop;           /* the present one; `signal` is delivered when it ends */
+    struct registers registers; /* at a signal or a pause; else if the handler has read them */
+    pid_t announced_child;      /* of the present stop, which may still be in the queue */
+    struct stop deferred;       /* while a job holds its space; `tid` is 0 if there is none */
+
+    enum pause_request pause;
+    bool awaited;       /* by a hold */
+    bool in_syscall;    /* its last stop was the entry of one, and the next may be the exit */
+    pid_t vforked_from; /* the thread that waits for this one */
+    struct restart restart;
+
+    size_t jobs;       /* that keep it stopped */
+    struct job *call;  /* whose function it runs */
+    bool passes_holds; /* a job lets it run */
+
+    address_t watches[WATCHES]; /* hardware breakpoints */
+    unsigned watches_set;       /* so far */
+};
+
+#define SPACE_EACH_TASK(each, space)                                                               \
+    for (struct task * (each) = (space)->tasks; (each); (each) = (each)->next)
+
+static inline struct space *task_space(const struct task *task)
+{
+    return task->process->space;
+}
+
+/* NULL while the program is not known, or cannot be traced. */
+static inline const struct abi *task_abi(const struct task *task)
+{
+    return task_space(task)->base.abi;
+}
+
+static inline struct remote_memory *task_memory(const struct task *task)
+{
+    return &task_space(task)->base.memory;
+}
+
+/* Is what it does the work of a program that we follow? */
+static inline bool task_is_shown(const struct task *task)
+{
+    return !task->call && task->process->state == PROCESS_FOLLOWED;
+}
+
+static inline bool task_is_dying(const struct task *task)
+{
+    return task->state == TASK_DYING;
+}
+
+/* A transition that cannot be ends the trace, with a detach and a message. */
+void task_set_state(struct task *task, enum task_state state);
+
+/* Has the thread come to the observer's `paused` soon, wherever it is. */
+void task_request_pause(struct task *task);
+
+/* Moves a stopped thread whose registers have been read. */
+void task_go_to(struct task *task, address_t pc);
+
+/* For a write that can only fail if the process has ended. If it fails otherwise, the trace ends,
+ * with a detach and a message. */
+void space_must_write(struct space *space, address_t to, const void *from, size_t size);
