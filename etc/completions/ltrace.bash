@@ -39,7 +39,7 @@ _ltrace() {
         _filedir
         ;;
     --format) _ltrace_words text json chrome folded flamegraph pprof ;;
-    --by) _ltrace_words arg{1..6} result caller stack module thread label ;;
+    --by) _ltrace_words arg{1..6} result line caller stack module thread process label ;;
     --sort) _ltrace_words time average calls name self failures min p50 p99 max ;;
     *)
         if [[ $prev == --color ]] && $split; then

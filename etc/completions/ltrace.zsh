@@ -42,7 +42,7 @@ _arguments -s -S \
     '-c[print a table instead of lines]' \
     '--stats[add self time, failures and percentiles]' \
     '--histogram[draw durations]' \
-    '*--by=[split rows]:keys:_values -s , key arg{1..6} result caller stack module thread label' \
+    '*--by=[split rows]:keys:_values -s , key arg{1..6} result line caller stack module thread process label' \
     '--sort=[order rows]:column:(time average calls name self failures min p50 p99 max)' \
     '--top[show the table live]' \
     '(-o --output)'{-o+,--output=}'[write to a file]:file:_files' \

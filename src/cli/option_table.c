@@ -6,20 +6,34 @@
 
 #define UNUSED __attribute__((unused))
 
-static struct error *add_pid(struct options *options, UNUSED const struct option_row *row,
-                             const char *text)
+static struct error *add_pid(struct options *options, const char *text)
 {
     uint64_t pid;
     struct error *error = option_read_number(text, 10, 1, INT32_MAX, &pid);
     if (error) {
         error_free(error);
-        return error_new("'%s' is not a process id; give one number to each -p", text);
+        return error_new("'%s' is not a process id; write -p 812 or -p 812,813", text);
     }
     VECTOR_EACH (earlier, &options->config.pids)
         if (*earlier == (pid_t)pid)
             return NULL;
     VECTOR_PUSH(&options->config.pids, (pid_t)pid);
     return NULL;
+}
+
+static struct error *add_pids(struct options *options, UNUSED const struct option_row *row,
+                              const char *text)
+{
+    static const char separators[] = ", \t\r\n";
+    struct error *error = NULL;
+    if (!text[strspn(text, separators)])
+        return error_new("the list of processes is empty");
+    while (!error && *(text += strspn(text, separators))) {
+        size_t length = strcspn(text, separators);
+        error = add_pid(options, arena_substring(&options->arena, text, length));
+        text += length;
+    }
+    return error;
 }
 
 static struct error *add_library(struct options *options, UNUSED const struct option_row *row,
@@ -167,7 +181,7 @@ static struct error *set_action(struct options *options, const struct option_row
 /* clang-format off */
 const struct option_row option_rows[] = {
     {.help = "What to trace (by default, the calls that the program makes to libraries)"},
-    {'p', NULL, "PID", "attach to a running process; Ctrl-C detaches", .apply = add_pid},
+    {'p', NULL, "PIDS", "attach to running processes; Ctrl-C detaches", .apply = add_pids},
     {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow)},
     {'u', NULL, "USER", "run the command as that user", option_set_text, AT(config.user)},
     {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports)},
@@ -198,7 +212,7 @@ const struct option_row option_rows[] = {
     {'r', NULL, NULL, "the time since the line before", option_set_flag, AT(relative_time)},
     {'T', NULL, NULL, "how long each call took", option_set_flag, AT(display.durations)},
     {'i', NULL, NULL, "each call's return address", option_set_flag, AT(display.addresses)},
-    {'w', "where", "N", "N frames of each call's backtrace", option_set_number, AT(config.backtrace_depth), .least = 1, .most = 10000},
+    {'w', "where", "N", "N native frames, and N of the application", option_set_number, AT(config.shown_depth), .least = 1, .most = 10000},
     {0, "show", "NAME[:TYPE]", "a global variable's value at each call", .apply = add_variable},
     {'C', "demangle", NULL, "C++ and Rust names; filters match them too", option_set_flag, AT(demangle)},
     {'n', "indent", "N", "indent nested calls by N spaces", option_set_number, AT(display.indent), .most = 20},
@@ -211,7 +225,7 @@ const struct option_row option_rows[] = {
     {'c', NULL, NULL, "a table of time and calls, instead of lines", option_set_flag, AT(summary)},
     {0, "stats", NULL, "add self time, failures, min, p50, p99 and max", option_set_flag, AT(table.stats)},
     {0, "histogram", NULL, "draw each row's durations", option_set_flag, AT(table.histogram)},
-    {0, "by", "KEYS", "split by argN, result, caller, stack, module, thread", .apply = add_keys},
+    {0, "by", "KEYS", "split by line, argN, result, caller, stack, thread...", .apply = add_keys},
     {0, "sort", "COLUMN", "time, average, calls, name, or a column of --stats", .apply = set_sort},
     {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
 

@@ -13,6 +13,8 @@ enum {
     DEFAULT_KEY_STRING = 256, /* strings that differ late must not share a row */
     DEFAULT_ARRAY = 4,
     DEFAULT_KEY_FRAMES = 16,
+    SEARCHED_NATIVE_FRAMES = 32, /* for the line that made a call */
+    SEARCHED_APP_FRAMES = 256,
 };
 
 static const struct option_row *row_of(int code)
@@ -77,6 +79,11 @@ static struct error *apply(struct options *options, int code, const char *word)
                                     : error_wrap(error, "-%c", row->letter);
 }
 
+static bool is_number(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789")];
+}
+
 static struct error *read_words(struct options *options, int argc, char **argv)
 {
     struct buffer letters = {0};
@@ -89,6 +96,12 @@ static struct error *read_words(struct options *options, int argc, char **argv)
         if (code == -1)
             break;
         error = apply(options, code, argv[optind - 1]);
+
+        /* The shell has split -p $(pidof nginx). No command is named by digits alone. */
+        while (!error && code == 'p' && optind < argc && is_number(argv[optind])) {
+            optarg = argv[optind++];
+            error = apply(options, code, optarg);
+        }
     }
     options->config.command = optind < argc ? argv + optind : NULL;
     buffer_free(&letters);
@@ -103,8 +116,8 @@ static struct error *check(const struct options *options)
         return error_new("%s", conflict);
     const struct key *variable = keys_find(&options->table.keys, KEY_VARIABLE);
     if (variable && !options->has_variables && !options->load_path)
-        return error_new("--by: '%s' is not known; use argN, result, caller, stack, module or "
-                         "thread",
+        return error_new("--by: '%s' is not known; use argN, result, line, caller, stack, module, "
+                         "thread or process",
                          variable->name);
     return NULL;
 }
@@ -146,6 +159,24 @@ static uint32_t or_default(uint32_t number, uint32_t otherwise)
     return number == OPTION_UNSET ? otherwise : number;
 }
 
+static void settle_depths(struct options *options)
+{
+    struct trace_config *config = &options->config;
+    bool by_stack = keys_find(&options->table.keys, KEY_STACK);
+    uint32_t shown = config->shown_depth;
+    if (options->load_path)
+        return;
+    if (by_stack && !shown)
+        shown = DEFAULT_KEY_FRAMES;
+    else if (options->summary && !by_stack)
+        shown = 0;
+    config->shown_depth = config->backtrace_depth = config->app_depth = shown;
+    if (options->wants_lines)
+        config->backtrace_depth = MAX(shown, SEARCHED_NATIVE_FRAMES);
+    if (options->wants_lines || (options->save_path && shown))
+        config->app_depth = MAX(shown, SEARCHED_APP_FRAMES);
+}
+
 static void settle_capture(struct options *options)
 {
     struct trace_config *config = &options->config;
@@ -154,11 +185,8 @@ static void settle_capture(struct options *options)
     if (options->load_path) { /* all that was saved */
         limits->string = or_default(limits->string, INT32_MAX);
         limits->array = or_default(limits->array, INT32_MAX);
-    } else if (keys_find(&table->keys, KEY_STACK) && !config->backtrace_depth) {
-        config->backtrace_depth = DEFAULT_KEY_FRAMES;
-    } else if (options->summary && !keys_find(&table->keys, KEY_STACK)) {
-        config->backtrace_depth = 0;
     }
+    settle_depths(options);
     limits->string =
         or_default(limits->string, table->keys.count ? DEFAULT_KEY_STRING : DEFAULT_STRING);
     limits->array = or_default(limits->array, DEFAULT_ARRAY);
@@ -176,7 +204,8 @@ static void settle_display(struct options *options)
     struct display *display = &options->display;
     display->limits =
         (struct render_limits){config->limits.string, config->limits.array, config->classic};
-    display->backtrace_depth = config->backtrace_depth;
+    display->backtrace_depth = config->shown_depth;
+    display->hides_stacks = !config->shown_depth && !options->load_path;
     display->bare_names = config->bare_names;
     display->thread_exits = config->follow;
     display->bare_thread_id = options->output_path;
@@ -212,7 +241,9 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     if (error || options->action != ACTION_TRACE)
         return error;
     const struct summary_options *table = &options->table;
-    options->summary |= options->top || table->stats || table->histogram || table->keys.count;
+    options->summary |= options->top || table->stats || table->histogram ||
+                        (table->keys.count && options->format < FORMAT_FOLDED);
+    options->wants_lines = keys_find(&table->keys, KEY_LINE);
     options->no_default |= options->config.bare_names && !options->load_path;
     struct trace_config *config = &options->config;
     config->classic |= environment_wants_classic();

@@ -37,6 +37,7 @@ struct options {
     struct summary_options table;
     struct narrow_options narrow;
     const char *span_start, *span_end;
+    bool wants_lines;   /* call_line() is going to be asked */
     bool has_variables; /* an option makes the engine send some */
 
     struct reporter *reporter;

@@ -83,11 +83,11 @@ static struct sink *format_sink_new(struct options *options)
     case FORMAT_CHROME:
         return chrome_sink_new(display);
     case FORMAT_FOLDED:
-        return profile_sink_new(display, folded_write);
+        return profile_sink_new(display, &options->table.keys, folded_write);
     case FORMAT_FLAMEGRAPH:
-        return profile_sink_new(display, flamegraph_write);
+        return profile_sink_new(display, &options->table.keys, flamegraph_write);
     case FORMAT_PPROF:
-        return profile_sink_new(display, pprof_write);
+        return profile_sink_new(display, &options->table.keys, pprof_write);
     default:
         return text_sink_new(display);
     }
@@ -131,6 +131,7 @@ struct error *view_open(struct options *options, struct view **opened)
     struct view *view = NEW(struct view);
     view->options = options;
     view->reporter.say = say;
+    options->config.reporter = &view->reporter;
     view->messages.fd = STDERR_FILENO;
     view->viewer = (struct trace_viewer){
         .reporter = &view->reporter, .finish = finish_live, .wants_terminal = options->top};
@@ -187,7 +188,7 @@ struct error *view_finish(struct view *view, uint64_t end_ns)
         if (key->kind == KEY_VARIABLE && !key->was_seen)
             report(&view->reporter,
                    "--by: no call had a value named '%s'; the other keys are argN, result, "
-                   "caller, stack, module and thread",
+                   "line, caller, stack, module, thread and process",
                    key->name);
     if (!view->output.failure || view->output.failure == EPIPE)
         return NULL;

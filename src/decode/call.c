@@ -8,10 +8,41 @@ struct variable {
 
 static const struct value unknown = {.kind = VALUE_UNKNOWN};
 
+static const struct source_position *line_in_program(const struct location *location)
+{
+    if (!location ||
+        (location->flags & (LOCATION_PROGRAM | LOCATION_INTERPRETER)) != LOCATION_PROGRAM)
+        return NULL;
+
+    /* A function that a system header has inlined is not the program's own. */
+    static const char system_headers[] = "/usr/include/", toolchains[] = "/usr/lib/";
+    for (size_t i = 0; i < location->count; i++) {
+        const struct source_position *position = &location->positions[i];
+        if (*position->file && position->line &&
+            strncmp(position->file, system_headers, strlen(system_headers)) != 0 &&
+            strncmp(position->file, toolchains, strlen(toolchains)) != 0)
+            return position;
+    }
+    return NULL;
+}
+
+const struct source_position *call_line(const struct call *call)
+{
+    for (size_t i = 0; i < call->app_size; i++)
+        if (!(call->stack[call->stack_size + i].location->flags & LOCATION_LIBRARY))
+            return call->stack[call->stack_size + i].location->positions;
+    if (call->app_size)
+        return call->stack[call->stack_size].location->positions;
+    const struct source_position *line = line_in_program(call->caller);
+    for (size_t i = 0; !line && i < call->stack_size; i++)
+        line = line_in_program(call->stack[i].location);
+    return line;
+}
+
 void call_keep(struct call *call)
 {
     struct buffer *kept = &call->kept;
-    size_t stack_bytes = call->stack_size * sizeof *call->stack;
+    size_t stack_bytes = (call->stack_size + call->app_size) * sizeof *call->stack;
     kept->size = 0;
     buffer_reserve(kept, stack_bytes + call->entry_variables.size + call->entry.size);
     buffer_add(kept, call->stack, stack_bytes);

@@ -48,8 +48,13 @@ struct call {
     struct call_link parent;
 
     const struct location *caller; /* or NULL */
+
+    /* The native frames, then the application's, each of which has a location. The last of those
+     * may be there only for call_line(). */
     const struct stack_frame *stack;
     size_t stack_size;
+    uint32_t app_size, app_shown;
+
     struct variables entry_variables;
     struct captured entry;
 
@@ -93,6 +98,10 @@ static inline bool call_failed(const struct call *call)
 {
     return call->outcome == CALL_RETURNED && call->failed;
 }
+
+/* The line that made the call, or NULL: the innermost of the application that is not a library's,
+ * else its innermost; and without application frames, the innermost in the executable. */
+const struct source_position *call_line(const struct call *call);
 
 /* Copies the stack, variables and arguments that `call` points to into its own `kept`. */
 void call_keep(struct call *call);

@@ -105,10 +105,12 @@ const struct location *catalog_add_location(struct catalog *catalog, const struc
                           sizeof *location + definition.count * sizeof *location->positions);
     location->module = definition.module;
     location->offset = definition.offset;
+    location->flags = definition.flags;
     location->count = definition.count;
     for (size_t i = 0; i < definition.count; i++) {
         location->positions[i] = definition.positions[i];
-        location->positions[i].function = shown_name(catalog, definition.positions[i].function);
+        if (!(definition.flags & LOCATION_APPLICATION))
+            location->positions[i].function = shown_name(catalog, definition.positions[i].function);
     }
     name_map_put(&catalog->locations, record->payload, size, location);
     return location;

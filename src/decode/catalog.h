@@ -16,6 +16,7 @@ struct decoded_probe {
 struct location {
     const char *module;
     uint64_t offset;
+    uint32_t flags; /* enum location_flag */
     size_t count;
     struct source_position positions[]; /* as in struct location_definition */
 };

@@ -169,15 +169,37 @@ static void define_location(struct decoder *decoder, struct decoded_process *pro
         map_remove(&process->locations, record->address);
 }
 
+/* Past the frames that are shown, only the one for call_line() is kept. */
+static void note_app_frames(struct decoded_thread *thread, struct cursor *in, uint32_t shown)
+{
+    size_t first = thread->stack.count;
+    bool has_line = false;
+    while (in->left >= sizeof(uint64_t) && (!has_line || thread->stack.count - first < shown)) {
+        uint64_t id = cursor_integer(in, sizeof id);
+        const struct location *location = map_get(&thread->process->locations, id);
+        if (!location || !(location->flags & LOCATION_APPLICATION) || !location->positions->line)
+            continue;
+        bool is_own = !(location->flags & LOCATION_LIBRARY);
+        if (is_own || thread->stack.count - first < MAX(shown, 1))
+            VECTOR_PUSH(&thread->stack, (struct stack_frame){id, location});
+        has_line |= is_own;
+    }
+    thread->app_size = (uint32_t)(thread->stack.count - first);
+    thread->app_shown = shown;
+}
+
 static void note_backtrace(struct decoded_thread *thread, const struct record *record)
 {
     struct cursor in = cursor_over(record->payload, record_payload_size(record));
+    size_t count = in.left / sizeof(address_t);
     thread->stack.count = 0;
-    while (in.left >= sizeof(address_t) && thread->stack.count < MAX_FRAMES) {
+    for (count -= MIN(count, record->probe); count; count--) {
         address_t address = cursor_integer(&in, sizeof address);
         const struct location *location = map_get(&thread->process->locations, address);
-        VECTOR_PUSH(&thread->stack, (struct stack_frame){address, location});
+        if (thread->stack.count < MAX_FRAMES)
+            VECTOR_PUSH(&thread->stack, (struct stack_frame){address, location});
     }
+    note_app_frames(thread, &in, record->code);
 }
 
 static void note_variable(struct decoder *decoder, struct decoded_thread *thread,

@@ -123,7 +123,9 @@ static void describe_entry(struct decoded_thread *thread, struct call *call,
     call->end_ns = record->time_ns;
     call->self_ns = 0;
     call->stack = thread->stack.items;
-    call->stack_size = thread->stack.count;
+    call->app_size = thread->stack.count ? thread->app_size : 0;
+    call->app_shown = MIN(thread->app_shown, call->app_size);
+    call->stack_size = thread->stack.count - call->app_size;
     thread->stack.count = 0;
     call->entry_variables = take_variables(thread);
     call->entry =
@@ -135,7 +137,7 @@ static void announce(struct pairing *pairing, struct call *call)
     sink_enter(pairing->sink, call);
     if (!pairing->sink->needs_arguments)
         call->entry.size = 0;
-    if (call->entry.size | call->stack_size | call->entry_variables.size) {
+    if (call->entry.size | call->stack_size | call->app_size | call->entry_variables.size) {
         call_keep(call);
         pairing->kept_bytes += call->kept.size;
     }

@@ -22,6 +22,7 @@ struct decoded_thread {
 
     /* For its next call or return. */
     VECTOR(struct stack_frame) stack;
+    uint32_t app_size, app_shown; /* of `stack`, unless that is empty */
     struct buffer variables;
 };
 

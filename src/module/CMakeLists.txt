@@ -1,1 +1,1 @@
-ltrace_module(module USES elf sysdeps unwind)
+ltrace_module(module USES elf runtime sysdeps unwind)

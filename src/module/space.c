@@ -1,5 +1,7 @@
 #include "module/space.h"
 
+#include "module/perf_map.h"
+
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -106,6 +108,7 @@ void space_close(struct address_space *space)
     map_free(&space->unreadable);
     VECTOR_FREE(&space->variables);
     map_free(&space->located);
+    perf_map_free(space->perf_map);
     remote_memory_close(&space->memory);
     if (space->maps_fd >= 0)
         close(space->maps_fd);
@@ -125,6 +128,7 @@ void space_modules_changed(struct address_space *space)
         unwinder_forget(space->unwinder);
     map_free(&space->located);
     space->version++;
+    space->knows_interpreters = false;
     space->variables.count = 0;
     memset(space->errno_offsets, 0, sizeof space->errno_offsets);
 }

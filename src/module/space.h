@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "elf/symbols.h"
 #include "module/image_store.h"
+#include "runtime/runtime.h"
 #include "sysdeps/abi.h"
 #include "sysdeps/remote_memory.h"
 #include "unwind/unwind.h"
@@ -62,6 +63,10 @@ struct address_space {
     struct unwind_source unwind_source;
     struct unwinder *unwinder;
     struct map located; /* the addresses that have a location record, mixed with the process id */
+    struct perf_map *perf_map; /* made on first use */
+
+    bool knows_interpreters;
+    struct interpreters interpreters;
 };
 
 /* `name` is the loader's name for it, or "". */

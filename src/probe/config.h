@@ -40,9 +40,13 @@ struct trace_config {
     string_list prototype_paths; /* -F, split at the colons */
     bool classic;                /* --classic: follow the pointers in DWARF's structs */
     struct plan_limits limits;
-    bool wants_values;        /* else payloads are empty, and failures unknown */
-    bool wants_callers;       /* a location for each call's return address */
-    uint32_t backtrace_depth; /* -w, or 0 */
+    bool wants_values;  /* else payloads are empty, and failures unknown */
+    bool wants_callers; /* a location for each call's return address */
+
+    /* How many native frames to capture, and how many of the application's. Either is more than
+     * `shown_depth`, which is -w, when it is to be searched for the line that made the call. */
+    uint32_t backtrace_depth, app_depth, shown_depth;
+    struct reporter *reporter; /* is told of an interpreter that cannot be read */
 
     string_list variables; /* --show: NAME or NAME:TYPE */
 

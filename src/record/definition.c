@@ -44,6 +44,7 @@ void location_definition_write(const struct location_definition *location, struc
         buffer_add_varint(out, position->line);
         buffer_add_varint(out, position->column);
     }
+    buffer_add_varint(out, location->flags);
 }
 
 bool location_definition_read(const struct record *record, struct location_definition *location)
@@ -61,5 +62,6 @@ bool location_definition_read(const struct record *record, struct location_defin
         position->line = (uint32_t)cursor_varint(&in);
         position->column = (uint32_t)cursor_varint(&in);
     }
+    location->flags = in.left ? (uint32_t)cursor_varint(&in) : 0; /* format 1 has none */
     return !in.failed;
 }

@@ -39,6 +39,8 @@ struct location_definition {
     /* The inlined functions, innermost first, and last the function that has a symbol. */
     struct source_position positions[LOCATION_MAX_INLINES + 1];
     size_t count; /* at least 1 */
+
+    uint32_t flags; /* enum location_flag */
 };
 
 /* These append a payload to `out`. */

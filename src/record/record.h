@@ -15,7 +15,8 @@ enum record_kind {
     RECORD_PROBE = 2,
 
     /* Names the code at `address` in the process of `thread`, replacing any earlier name. Comes
-     * before a backtrace, or a call whose caller is wanted, uses that address.
+     * before a backtrace, or a call whose caller is wanted, uses that address. For a frame of an
+     * interpreted application, `address` is an id that has the top bit set.
      * Payload: see definition.h. */
     RECORD_LOCATION = 3,
 
@@ -34,7 +35,9 @@ enum record_kind {
      * ignored. Payload: what the return plan captured. */
     RECORD_RETURN = 6,
 
-    /* Return addresses for the thread's next call, innermost first. Payload: uint64_t each. */
+    /* Return addresses for the thread's next call, innermost first, and then the ids of `probe`
+     * application frames. Of those, the first `code` are to be shown, and the rest only searched
+     * for the line that made the call. Payload: uint64_t each. */
     RECORD_BACKTRACE = 7,
 
     /* `code` is the signal that the thread is about to get, and `address` its program counter. */
@@ -67,6 +70,14 @@ enum record_flag {
     RECORD_NO_RETURN = 1 << 1,
     /* Return: failed by its prototype's rule. `code` is the errno value, or 0 if none is known. */
     RECORD_FAILED = 1 << 2,
+};
+
+/* In the payload of a RECORD_LOCATION. */
+enum location_flag {
+    LOCATION_PROGRAM = 1 << 0,     /* in the executable */
+    LOCATION_INTERPRETER = 1 << 1, /* in the module of an interpreter whose frames are read */
+    LOCATION_APPLICATION = 1 << 2, /* interpreted code; its module is its language */
+    LOCATION_LIBRARY = 1 << 3,     /* such code of the standard library, or of a package */
 };
 
 struct record {

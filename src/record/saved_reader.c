@@ -66,8 +66,9 @@ static struct error *read_header(struct saved_reader *reader)
         memcpy(&header, bytes, sizeof header);
     if (memcmp(header.magic, SAVED_MAGIC, sizeof header.magic) != 0)
         return error_new("it is not a saved trace, which --save writes and -o does not");
-    if (header.version != SAVED_VERSION)
-        return error_new("it has format %" PRIu32 ", and this ltrace reads format %d; use the "
+    if (!header.version || header.version > SAVED_VERSION)
+        return error_new("it has format %" PRIu32
+                         ", and this ltrace reads formats 1 to %d; use the "
                          "release that wrote it, or a later one",
                          header.version, SAVED_VERSION);
     reader->at = sizeof header;

@@ -1,17 +1,15 @@
 #include "recorder/recorder.h"
 
 #include "base/clock.h"
-#include "elf/debug.h"
 #include "probe/variables.h"
-
-/* Code that is generated at run time has ever new addresses. */
-enum { MAX_LOCATED = 1 << 20 };
 
 void recorder_free(struct recorder *recorder)
 {
     buffer_free(&recorder->pending);
     buffer_free(&recorder->payload);
     free(recorder->frames);
+    free(recorder->pages);
+    map_free(&recorder->refused);
 }
 
 static struct record *begin(struct recorder *recorder, const struct record *header, size_t room)
@@ -51,80 +49,6 @@ void recorder_define(struct recorder *recorder, struct probe *probe, const struc
         return;
     registry_prepare(recorder->registry, probe, abi, space, home, &recorder->payload);
     add_built(recorder, &(struct record){.kind = RECORD_PROBE, .probe = probe->id});
-}
-
-void recorder_locate(struct recorder *recorder, const struct stopped_thread *thread,
-                     address_t address)
-{
-    struct address_space *space = thread->space;
-    if (space->located.count > MAX_LOCATED)
-        map_free(&space->located);
-    if (!address || map_put(&space->located, address ^ (uint64_t)thread->pid << 42, space))
-        return;
-
-    struct location_definition location = {
-        .module = "", .offset = address, .positions = {{"", "", 0, 0}}, .count = 1};
-    const struct module *module = space_module_at(space, address - 1);
-    if (module) {
-        /* The byte before a return address belongs to the call. */
-        struct elf_position found[COUNT_OF(location.positions)];
-        address_t own = address - module->bias, start;
-        location.module = module->name;
-        location.count = elf_describe(module->image, own - 1, found, COUNT_OF(found), &start);
-        location.offset = own - start;
-        for (size_t i = 0; i < location.count; i++)
-            location.positions[i] = (struct source_position){found[i].function, found[i].file,
-                                                             found[i].line, found[i].column};
-    }
-    location_definition_write(&location, &recorder->payload);
-    add_built(recorder, &(struct record){.kind = RECORD_LOCATION,
-                                         .thread = (uint32_t)thread->tid,
-                                         .address = address});
-}
-
-static bool is_ours(const struct address_space *space, address_t address)
-{
-    const struct module *module = space_module_at(space, address);
-    return module && module->is_ours;
-}
-
-/* Each call that an agent traces adds up to two frames. `frames` has room for them. */
-static size_t unwind_program(struct address_space *space, const struct unwind_registers *start,
-                             address_t *frames, size_t depth)
-{
-    size_t count = space_unwind(space, start, frames, depth), kept = 0;
-    while (kept < count && !is_ours(space, frames[kept]))
-        kept++;
-    if (kept == count)
-        return count;
-    count = space_unwind(space, start, frames, 3 * depth);
-    for (size_t i = kept; i < count && kept < depth; i++)
-        if (!is_ours(space, frames[i]))
-            frames[kept++] = frames[i];
-    return kept;
-}
-
-void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
-                     const struct call_frame *from, bool is_call)
-{
-    size_t depth = recorder->config->backtrace_depth;
-    if (recorder->config->wants_callers)
-        recorder_locate(recorder, thread, from->return_address);
-    if (!depth || !thread->registers || !thread->space->abi)
-        return;
-
-    struct registers registers = *thread->registers;
-    registers_move(&registers, from->return_address, from->stack);
-    struct unwind_registers start = {.pc = from->return_address, .pc_is_return_address = is_call};
-    thread->space->abi->dwarf_registers(&registers, start.dwarf);
-    if (!recorder->frames)
-        recorder->frames = alloc_zeroed(3 * depth, sizeof *recorder->frames);
-    size_t count = unwind_program(thread->space, &start, recorder->frames, depth);
-    for (size_t i = 0; i < count; i++)
-        recorder_locate(recorder, thread, recorder->frames[i]);
-    recorder_add(recorder,
-                 &(struct record){.kind = RECORD_BACKTRACE, .thread = (uint32_t)thread->tid},
-                 recorder->frames, count * sizeof *recorder->frames);
 }
 
 struct remote_run {

@@ -10,6 +10,11 @@ struct recorder {
     struct record_consumer *consumer; /* NULL discards */
     struct buffer pending, payload;
     address_t *frames; /* room for one backtrace */
+
+    /* For application frames. */
+    struct remote_pages *pages;
+    struct map refused;
+    address_t hints[1024]; /* by thread */
 };
 
 struct stopped_thread {
@@ -31,6 +36,10 @@ void recorder_define(struct recorder *recorder, struct probe *probe, const struc
 /* Names the code at a return address, unless that has been done for this process. */
 void recorder_locate(struct recorder *recorder, const struct stopped_thread *thread,
                      address_t address);
+
+/* None unless the options want application frames. */
+const struct interpreters *recorder_interpreters(struct recorder *recorder,
+                                                 struct address_space *space);
 
 /* Adds what the options want to know of a call's origin: its caller, or a backtrace that starts at
  * `from`, which is a return address if `is_call`. */

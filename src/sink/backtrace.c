@@ -51,9 +51,14 @@ static void add_frame(struct buffer *out, const struct stack_frame *frame)
     }
 }
 
-void backtrace_write(struct buffer *out, const struct stack_frame *frames, size_t count)
+void backtrace_write(struct buffer *out, const struct call *call, const struct display *display)
 {
-    for (size_t i = 0; i < count; i++)
-        add_frame(out, &frames[i]);
+    for (size_t i = 0; i < display_stack_size(display, call); i++)
+        add_frame(out, &call->stack[i]);
+    for (size_t i = 0; i < display_app_size(display, call); i++) {
+        buffer_add_text(out, " > ");
+        words_add_app_frame(out, call->stack[call->stack_size + i].location->positions);
+        buffer_add_char(out, '\n');
+    }
     buffer_add_char(out, '\n');
 }

@@ -1,6 +1,6 @@
 /* The lines of -w. */
 #pragma once
 
-#include "decode/call.h"
+#include "sink/display.h"
 
-void backtrace_write(struct buffer *out, const struct stack_frame *frames, size_t count);
+void backtrace_write(struct buffer *out, const struct call *call, const struct display *display);

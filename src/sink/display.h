@@ -13,6 +13,7 @@ struct display {
 
     struct render_limits limits;
     uint32_t backtrace_depth; /* 0 shows all that was captured */
+    bool hides_stacks;        /* they were captured only to find lines */
     bool hide_signals;        /* -b */
     bool thread_exits;        /* else only a process's end is shown */
 
@@ -41,10 +42,27 @@ static inline void display_commit(const struct display *display)
         display_flush(display);
 }
 
+static inline size_t display_frame_count(const struct display *display, size_t captured)
+{
+    if (display->hides_stacks)
+        return 0;
+    return display->backtrace_depth ? MIN(captured, display->backtrace_depth) : captured;
+}
+
 static inline size_t display_stack_size(const struct display *display, const struct call *call)
 {
-    return display->backtrace_depth ? MIN(call->stack_size, display->backtrace_depth)
-                                    : call->stack_size;
+    return display_frame_count(display, call->stack_size);
+}
+
+/* They start at `stack_size` in the call's stack. */
+static inline size_t display_app_size(const struct display *display, const struct call *call)
+{
+    return display_frame_count(display, call->app_shown);
+}
+
+static inline bool display_has_stack(const struct display *display, const struct call *call)
+{
+    return (call->stack_size | call->app_shown) && !display->hides_stacks;
 }
 
 static inline bool display_shows_exit(const struct display *display, const struct event *exit)

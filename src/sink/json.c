@@ -65,6 +65,36 @@ static void add_stack(struct buffer *out, const struct stack_frame *frames, size
     buffer_add_char(out, ']');
 }
 
+void json_add_app_frame(struct buffer *out, const char *language,
+                        const struct source_position *position)
+{
+    buffer_add_text(out, "{\"language\":");
+    json_add_name(out, language);
+    json_add_key(out, "function", false);
+    json_add_name(out, position->function);
+    add_if_known(out, "file", position->file);
+    json_add_number(out, "line", position->line);
+    buffer_add_char(out, '}');
+}
+
+static void add_app_stack(struct buffer *out, const struct stack_frame *frames, size_t count)
+{
+    buffer_add_text(out, ",\"app_stack\":[");
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_text(out, i ? "," : "");
+        json_add_app_frame(out, frames[i].location->module, frames[i].location->positions);
+    }
+    buffer_add_char(out, ']');
+}
+
+void json_add_stacks(struct buffer *out, const struct call *call, const struct display *display)
+{
+    if (display_stack_size(display, call))
+        add_stack(out, call->stack, display_stack_size(display, call));
+    if (display_app_size(display, call))
+        add_app_stack(out, call->stack + call->stack_size, display_app_size(display, call));
+}
+
 static void add_failure(struct buffer *out, int number)
 {
     buffer_add_text(out, ",\"failed\":true");
@@ -117,8 +147,7 @@ void json_add_details(struct buffer *out, const struct call *call, const struct 
         json_add_address(out, call->return_address);
     }
     add_variables(out, call, &display->limits, arena);
-    if (call->stack_size)
-        add_stack(out, call->stack, display_stack_size(display, call));
+    json_add_stacks(out, call, display);
     arena_reset(arena);
 }
 

@@ -19,3 +19,9 @@ const char *json_type_of_event(const struct event *event, const struct display *
 
 /* The members that are particular to an event, each after a comma. */
 void json_add_event_details(struct buffer *out, const struct event *event);
+
+/* The members "stack" and "app_stack", each if the call has such frames. */
+void json_add_stacks(struct buffer *out, const struct call *call, const struct display *display);
+
+void json_add_app_frame(struct buffer *out, const char *language,
+                        const struct source_position *position);

@@ -7,7 +7,8 @@ enum { MAX_KEYS = 16, MAX_NESTED_CALLERS = 64 };
 
 static const char *const key_names[] = {
     [KEY_RESULT] = "result", [KEY_CALLER] = "caller", [KEY_STACK] = "stack",
-    [KEY_MODULE] = "module", [KEY_THREAD] = "thread",
+    [KEY_MODULE] = "module", [KEY_THREAD] = "thread", [KEY_PROCESS] = "process",
+    [KEY_LINE] = "line",
 };
 
 struct error *keys_add(key_list *keys, const char *name)
@@ -53,7 +54,11 @@ static void add_stack(const struct display *display, const struct call *call, st
             words_add_function(out, &call->stack[i], inlined);
         }
     }
-    const struct call *outer = call->stack_size ? NULL : call_link_follow(call->parent);
+    for (size_t i = 0; i < display_app_size(display, call); i++) {
+        add_separator(out);
+        words_add_app_frame(out, call->stack[call->stack_size + i].location->positions);
+    }
+    const struct call *outer = out->size ? NULL : call_link_follow(call->parent);
     for (int left = MAX_NESTED_CALLERS; outer && left; left--) {
         add_separator(out);
         words_add_name(out, outer->probe->name);
@@ -66,8 +71,8 @@ static void add_word(struct key_writer *writer, const struct key *key, const str
 {
     struct buffer *word = &writer->word;
     word->size = 0;
-    if (key->kind == KEY_THREAD) {
-        buffer_add_unsigned(out, call->thread);
+    if (key->kind == KEY_THREAD || key->kind == KEY_PROCESS) {
+        buffer_add_unsigned(out, key->kind == KEY_THREAD ? call->thread : call->process);
         return;
     }
     if (key->kind == KEY_MODULE)
@@ -76,6 +81,8 @@ static void add_word(struct key_writer *writer, const struct key *key, const str
         words_add_function(word, &(struct stack_frame){call->return_address, call->caller}, 0);
     else if (key->kind == KEY_STACK)
         add_stack(writer->display, call, word);
+    else if (key->kind == KEY_LINE && call_line(call))
+        words_add_line(word, call_line(call));
 
     if (!word->size)
         buffer_add_text(out, writer->json ? "null" : "-");
@@ -100,35 +107,41 @@ static const struct value *find_variable(struct key_writer *writer, struct key *
     return NULL;
 }
 
-void key_writer_add(struct key_writer *writer, const struct call *call, struct buffer *out)
+void key_writer_add_one(struct key_writer *writer, struct key *key, const struct call *call,
+                        struct buffer *out)
 {
     const struct render_limits *limits = &writer->display->limits;
-    struct value result = {.kind = VALUE_UNKNOWN}, variable;
+    struct value result, variable;
     struct value_list arguments = {0};
-    if (keys_find(writer->keys, KEY_ARGUMENT) || keys_find(writer->keys, KEY_RESULT))
+    if (key->kind == KEY_ARGUMENT || key->kind == KEY_RESULT)
         arguments = call_values(call, &writer->arena, &result);
 
-    VECTOR_EACH (key, writer->keys) {
-        const struct value *value = NULL;
-        if (key->kind == KEY_ARGUMENT && key->argument < arguments.count)
-            value = &arguments.items[key->argument];
-        else if (key->kind == KEY_RESULT)
-            value = &result;
-        else if (key->kind == KEY_VARIABLE)
-            value = find_variable(writer, key, call, &variable);
+    const struct value *value = NULL;
+    if (key->kind == KEY_ARGUMENT && key->argument < arguments.count)
+        value = &arguments.items[key->argument];
+    else if (key->kind == KEY_RESULT)
+        value = &result;
+    else if (key->kind == KEY_VARIABLE)
+        value = find_variable(writer, key, call, &variable);
 
+    if (!value)
+        add_word(writer, key, call, out);
+    else if (writer->json)
+        json_add_value(out, value, limits);
+    else
+        words_add_result(out, value, limits);
+    arena_reset(&writer->arena);
+}
+
+void key_writer_add(struct key_writer *writer, const struct call *call, struct buffer *out)
+{
+    VECTOR_EACH (key, writer->keys) {
         if (writer->json)
             json_add_key(out, key->name, key == writer->keys->items);
         else
             buffer_add_char(out, ' ');
-        if (!value)
-            add_word(writer, key, call, out);
-        else if (writer->json)
-            json_add_value(out, value, limits);
-        else
-            words_add_result(out, value, limits);
+        key_writer_add_one(writer, key, call, out);
     }
-    arena_reset(&writer->arena);
 }
 
 void key_writer_free(struct key_writer *writer)

@@ -12,6 +12,8 @@ enum key_kind {
     KEY_STACK,
     KEY_MODULE,
     KEY_THREAD,
+    KEY_PROCESS,
+    KEY_LINE,
     KEY_VARIABLE,
 };
 
@@ -39,4 +41,8 @@ struct key_writer {
 
 /* The values of a call's keys: each after a space, or as the members of a JSON object. */
 void key_writer_add(struct key_writer *writer, const struct call *call, struct buffer *out);
+
+/* The value of one of them, as text. */
+void key_writer_add_one(struct key_writer *writer, struct key *key, const struct call *call,
+                        struct buffer *out);
 void key_writer_free(struct key_writer *writer);

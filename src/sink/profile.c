@@ -16,6 +16,7 @@ struct profile_sink {
     struct name_map by_text;
     by_probe probe_names;
     struct buffer text;
+    struct key_writer key_writer;
     struct profile_node *root, *other;
     VECTOR(struct call *) unplaced;
 };
@@ -84,10 +85,25 @@ static const struct profile_name *name_of(struct profile_sink *sink,
     return *slot;
 }
 
+/* Application frames stand for the interpreter's, and for those that called it. */
+static size_t count_native(const struct display *display, const struct call *call)
+{
+    size_t count = display_stack_size(display, call);
+    for (size_t i = 0; i < count && call->app_shown; i++)
+        if (call->stack[i].location && call->stack[i].location->flags & LOCATION_INTERPRETER)
+            return i;
+    return count;
+}
+
 static struct profile_node *node_of_backtrace(struct profile_sink *sink, const struct call *call)
 {
     struct profile_node *node = sink->root;
-    for (size_t left = display_stack_size(sink->display, call); left; left--) {
+    for (size_t left = display_app_size(sink->display, call); left; left--) {
+        words_add_app_frame(&sink->text,
+                            call->stack[call->stack_size + left - 1].location->positions);
+        node = child_of(sink, node, take_name(sink));
+    }
+    for (size_t left = count_native(sink->display, call); left; left--) {
         const struct stack_frame *frame = &call->stack[left - 1];
         for (size_t inlined = frame_function_count(frame); inlined; inlined--) {
             words_add_function(&sink->text, frame, inlined - 1);
@@ -107,7 +123,7 @@ static struct profile_node *node_of(struct profile_sink *sink, struct call *call
             break;
         }
         VECTOR_PUSH(&sink->unplaced, call);
-        if (call->stack_size) {
+        if (display_has_stack(sink->display, call)) {
             node = node_of_backtrace(sink, call);
             break;
         }
@@ -130,7 +146,12 @@ static void add_cost(struct profile_sink *sink, struct profile_node *node, uint6
 static void leave(struct sink *self, struct call *call)
 {
     struct profile_sink *sink = profile_of(self);
-    add_cost(sink, node_of(sink, call), !call->inherited, call->self_ns);
+    struct profile_node *node = node_of(sink, call);
+    VECTOR_EACH (key, sink->key_writer.keys) {
+        key_writer_add_one(&sink->key_writer, key, call, &sink->text);
+        node = child_of(sink, node, take_name(sink));
+    }
+    add_cost(sink, node, !call->inherited, call->self_ns);
 }
 
 static void event(struct sink *self, const struct event *event)
@@ -165,14 +186,17 @@ static void release(struct sink *self)
     map_free(&sink->children);
     name_map_free(&sink->by_text);
     buffer_free(&sink->text);
+    key_writer_free(&sink->key_writer);
     arena_free(&sink->arena);
     free(sink);
 }
 
-struct sink *profile_sink_new(const struct display *display, profile_writer *write)
+struct sink *profile_sink_new(const struct display *display, key_list *keys, profile_writer *write)
 {
     struct profile_sink *sink = NEW(struct profile_sink);
     sink->sink = (struct sink){.leave = leave, .event = event, .finish = finish, .free = release};
+    sink->sink.needs_arguments = sink->sink.needs_callers = keys->count;
+    sink->key_writer = (struct key_writer){.keys = keys, .display = display};
     sink->display = display;
     sink->write = write;
     sink->root = add_node(sink, NULL, NULL);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "sink/display.h"
+#include "sink/keys.h"
 
 /* Deeper frames count toward the last that fits, and further stacks toward "(other)". */
 enum { PROFILE_MAX_DEPTH = 512, PROFILE_MAX_NODES = 200000 };
@@ -37,4 +37,5 @@ typedef void profile_writer(const struct profile *profile, const struct display 
 
 profile_writer folded_write, flamegraph_write, pprof_write;
 
-struct sink *profile_sink_new(const struct display *display, profile_writer *write);
+/* Each of `keys` adds a frame inside the call's. */
+struct sink *profile_sink_new(const struct display *display, key_list *keys, profile_writer *write);

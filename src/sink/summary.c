@@ -90,7 +90,7 @@ void summary_sink_init(struct summary_sink *summary, const struct display *displ
         .finish = finish,
         .free = release,
         .needs_arguments = keys_find(&options->keys, KEY_ARGUMENT),
-        .needs_callers = keys_find(&options->keys, KEY_CALLER),
+        .needs_callers = options->keys.count,
     };
     summary->options = options;
     summary->display = display;

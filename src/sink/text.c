@@ -20,6 +20,9 @@ static const char unfinished[] = " <unfinished ...>", no_return[] = " <no return
 
 enum { SHORT_TEXT = 32 };
 
+/* In a call's note. */
+enum { NOTE_HAS_ARGUMENTS = 1 << 0, NOTE_STACK_SHOWN = 1 << 1 };
+
 /* How a probe's lines are made. */
 struct label {
     struct quick_plan arguments, result;
@@ -35,7 +38,7 @@ struct text_sink {
     by_probe labels_by_probe;
     bool has_prefix;
 
-    const struct call *open; /* whose line waits for its right half */
+    struct call *open; /* whose line waits for its right half */
     size_t open_width;
     size_t invisible; /* bytes of colour in what is being added */
 
@@ -184,7 +187,7 @@ static inline void begin_call_line(struct text_sink *text, const struct call *ca
                             (size_t)text->display.indent * MIN(call->depth, MAX_INDENTED_DEPTH));
 }
 
-static inline void end_call_line(struct text_sink *text, const struct call *call, bool with_stack)
+static inline void end_call_line(struct text_sink *text, struct call *call, bool with_stack)
 {
     if (UNLIKELY(call->entry_variables.size ||
                  (call->outcome == CALL_RETURNED && call->return_variables.size))) {
@@ -192,8 +195,10 @@ static inline void end_call_line(struct text_sink *text, const struct call *call
         arena_reset(&text->values);
     }
     buffer_add_char(text->out, '\n');
-    if (UNLIKELY(with_stack && call->stack_size))
-        backtrace_write(text->out, call->stack, display_stack_size(&text->display, call));
+    if (UNLIKELY(with_stack && display_has_stack(&text->display, call))) {
+        backtrace_write(text->out, call, &text->display);
+        call->note.number |= NOTE_STACK_SHOWN;
+    }
     text->open = NULL;
 }
 
@@ -220,11 +225,11 @@ static void enter(struct sink *sink, struct call *call)
 
     const struct label *label = label_of(text, call->probe);
     add_short(out, label->text, label->size);
-    call->note.number = label->arguments.count;
+    call->note.number = label->arguments.count ? NOTE_HAS_ARGUMENTS : 0;
     if (!quick_render(&label->arguments, &call->entry, &text->display.limits, out)) {
         struct value_list values = call_entry_values(call, &text->values);
         words_add_values(out, values, true, &text->display.limits);
-        call->note.number = values.count;
+        call->note.number = values.count ? NOTE_HAS_ARGUMENTS : 0;
         arena_reset(&text->values);
     }
     text->open = call;
@@ -298,14 +303,14 @@ static void add_right_half(struct text_sink *text, const struct call *call, size
         out->size = start;
     }
     struct value result;
-    words_add_values(out, call_return_values(call, &text->values, &result), !call->note.number,
-                     limits);
+    words_add_values(out, call_return_values(call, &text->values, &result),
+                     !(call->note.number & NOTE_HAS_ARGUMENTS), limits);
     add_equals(text, width + out->size - start);
     words_add_result(out, &result, limits);
     arena_reset(&text->values);
 }
 
-static void add_return(struct text_sink *text, const struct call *call)
+static void add_return(struct text_sink *text, struct call *call)
 {
     size_t width = text->open_width;
     if (text->open != call || call->thread != call->end_thread) {
@@ -320,13 +325,26 @@ static void add_return(struct text_sink *text, const struct call *call)
     end_call_line(text, call, true);
 }
 
+/* For a call that ends without a return, after other lines have cut its own short. */
+static void add_owed_stack(struct text_sink *text, struct call *call)
+{
+    if (!display_has_stack(&text->display, call) || call->inherited ||
+        call->note.number & NOTE_STACK_SHOWN || text->display.limits.classic)
+        return;
+    break_line(text, unfinished, false);
+    add_resumed(text, call);
+    text->out->size--;
+    text->open = call;
+    break_line(text, call->outcome == CALL_NO_RETURN ? no_return : unfinished, true);
+}
+
 static void leave(struct sink *sink, struct call *call)
 {
     struct text_sink *text = text_of(sink);
     if (LIKELY(call->outcome == CALL_RETURNED)) {
         add_return(text, call);
     } else if (text->open != call) {
-        return;
+        add_owed_stack(text, call);
     } else if (call->outcome == CALL_INSTANT) {
         buffer_add_char(text->out, ')');
         end_call_line(text, call, true);

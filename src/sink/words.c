@@ -63,6 +63,24 @@ void words_add_function(struct buffer *out, const struct stack_frame *frame, siz
     }
 }
 
+void words_add_line(struct buffer *out, const struct source_position *position)
+{
+    words_add_name(out, position->file);
+    buffer_add_char(out, ':');
+    buffer_add_unsigned(out, position->line);
+}
+
+void words_add_app_frame(struct buffer *out, const struct source_position *position)
+{
+    /* The name of evaluated code may quote a path, as in "(eval at /srv/app.rb:3)". */
+    const char *slash = strchr("(<", *position->file) ? NULL : strrchr(position->file, '/');
+    words_add_name(out, *position->function ? position->function : "?");
+    buffer_add_text(out, " (");
+    words_add_line(out, &(struct source_position){.file = slash ? slash + 1 : position->file,
+                                                  .line = position->line});
+    buffer_add_char(out, ')');
+}
+
 void words_add_variables(struct buffer *out, const struct call *call, struct arena *arena,
                          const struct render_limits *limits)
 {

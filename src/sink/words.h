@@ -38,6 +38,12 @@ void words_add_error(struct buffer *out, int number);
 /* The function at `inlined` levels from the innermost; else "module+0x12", else the address. */
 void words_add_function(struct buffer *out, const struct stack_frame *frame, size_t inlined);
 
+/* "/srv/app.py:3" */
+void words_add_line(struct buffer *out, const struct source_position *position);
+
+/* "store (app.py:3)" */
+void words_add_app_frame(struct buffer *out, const struct source_position *position);
+
 /* " [name=value, name=value]", or nothing. */
 void words_add_variables(struct buffer *out, const struct call *call, struct arena *arena,
                          const struct render_limits *limits);

@@ -28,6 +28,13 @@ def test_format_1_stays_readable(plain_ltrace):
     assert run.stdout == read_text(SAMPLE.with_suffix(".txt"))
 
 
+def test_format_2_stays_readable(plain_ltrace):
+    sample = SAMPLE.with_name("saved-2.ltrace")
+    run = plain_ltrace.run("--load", sample, "-a0")
+    assert run.stdout == read_text(sample.with_suffix(".txt"))
+    assert " > store (app.py:3)\n" in run.stdout
+
+
 def test_format_1_from_arm64_is_readable(plain_ltrace):
     """Flags, layouts and long double differ there. The other sample is from x86-64."""
     sample = SAMPLE.with_name("saved-1-aarch64.ltrace")
@@ -95,7 +102,7 @@ def test_saving_stops_after_max_calls(ltrace):
     [
         (b"", "it is empty"),
         (b'puts("a text trace") = 13\n', "not a saved trace"),
-        (b"\x89LTRACE\n\x02\0\0\0", "it has format 2"),
+        (b"\x89LTRACE\n\x63\0\0\0", "it has format 99"),
     ],
 )
 def test_other_files_are_refused(plain_ltrace, content, message):

@@ -101,3 +101,10 @@ struct allocs_place {
     uint64_t offset; /* from the symbol; without one, from the module */
     uint64_t line;
 };
+
+/* Is it a frame of an interpreted application, with its language as its module? No return address
+ * is at the start of its symbol. */
+static inline bool allocs_place_is_interpreted(const struct allocs_place *place)
+{
+    return *place->module && !place->offset;
+}

@@ -4,6 +4,7 @@
 #include "allocs/replay/units.h"
 #include "base/demangle.h"
 #include "base/vector.h"
+#include "sink/json.h"
 #include "sink/json_value.h"
 #include "sink/words.h"
 
@@ -137,8 +138,16 @@ static void add_histogram(struct buffer *out, const char *title, const char *uni
 
 static void add_place(struct buffer *out, const struct allocs_place *place)
 {
-    char *readable = demangle(place->symbol, true);
     buffer_add_text(out, "      ");
+    if (allocs_place_is_interpreted(place)) {
+        struct source_position position = {place->symbol, place->file, (uint32_t)place->line, 0};
+        words_add_name(out, place->symbol);
+        buffer_add_text(out, " (");
+        words_add_line(out, &position);
+        buffer_add_text(out, ")\n");
+        return;
+    }
+    char *readable = demangle(place->symbol, true);
     words_add_name(out, *place->module ? place->module : "[unknown]");
     if (*place->module) {
         buffer_add_char(out, '(');
@@ -168,7 +177,8 @@ static void add_sites(const struct stats_report *report, bool at_peak, struct bu
             allocs_reader_stack(report->reader, site->stack, &count);
         buffer_add_text(out, count ? "\n" : ", without a stack\n");
         for (size_t i = 0; i < count; i++)
-            add_place(out, places[i]);
+            if (places[i]->line || !allocs_place_is_interpreted(places[i]))
+                add_place(out, places[i]);
     }
     VECTOR_FREE(&sites);
 }
@@ -267,7 +277,18 @@ static void add_json_sites(const struct stats_report *report, bool at_peak, stru
         const struct allocs_place *const *places =
             allocs_reader_stack(report->reader, site->stack, &count);
         for (size_t i = 0; i < count; i++)
-            add_json_place(out, places[i]);
+            if (!allocs_place_is_interpreted(places[i]))
+                add_json_place(out, places[i]);
+        buffer_add_text(out, "],\"app_stack\":[");
+        for (size_t i = 0; i < count; i++) {
+            const struct allocs_place *place = places[i];
+            if (!allocs_place_is_interpreted(place) || !place->line)
+                continue;
+            separate(out);
+            json_add_app_frame(
+                out, place->module,
+                &(struct source_position){place->symbol, place->file, (uint32_t)place->line, 0});
+        }
         buffer_add_text(out, "]}");
     }
     buffer_add_char(out, ']');

@@ -28,7 +28,7 @@ TEST(bad_usage_names_its_cause)
         {"-n 21 a", "-n: '21' is not a whole number from 0 to 20"},
         {"-w0 a", "from 1 to"},
         {"-s -1 a", "-s: '-1'"},
-        {"-p 12,13", "one number to each -p"},
+        {"-p 12;13", "write -p 812 or -p 812,813"},
         {"-D9 a", "octal"},
         {"-r -t a", "choose one"},
         {"-L -e x a", "-L and -g"},

@@ -103,7 +103,7 @@ TEST(any_damaged_byte_costs_only_its_block)
         file.bytes[at] ^= 0x10;
         uint64_t count = load(file.bytes, file.size,
                               at < 8    ? "not a saved trace"
-                              : at < 12 ? "this ltrace reads format 1"
+                              : at < 12 ? "this ltrace reads formats 1 to 2"
                                         : "damaged from byte");
         assert_true(at < 12 || count > 70);
         file.bytes[at] ^= 0x10;
