@@ -4,8 +4,6 @@
 
 #include "base/buffer.h"
 
-#include <signal.h>
-
 enum { OUTPUT_CHUNK = 64 * 1024 };
 
 struct output {
@@ -13,9 +11,9 @@ struct output {
     int fd;
     int failure; /* errno of the first failed write; from then on all is discarded */
 
-    /* While this points to a set flag, nothing is written and the buffer grows: a reader that
-     * has stalled must not delay a detach. May be NULL. */
-    const volatile sig_atomic_t *hold;
+    /* If not NULL, gets the time of each write, atomically, and writes are small enough for that to
+     * tell a slow reader from one that has stopped. */
+    uint64_t *written_ns;
 };
 
 void output_flush(struct output *output);

@@ -127,7 +127,7 @@ void destination_adapt(struct options *options, int fd)
         options->colour == COLOUR_AUTO ? suits_colour : options->colour == COLOUR_ALWAYS;
     bool has_lines =
         !options->summary && !recording_path(options) && options->format <= FORMAT_JSON;
-    options->config.in_step =
-        has_lines && (is_terminal || (options->config.command && is_file_or_pipe(fd) &&
-                                      destination_is_shared(fd, STDOUT_FILENO)));
+    options->config.in_step = has_lines && trace_may_wait_for_reader(&options->config) &&
+                              (is_terminal || (options->config.command && is_file_or_pipe(fd) &&
+                                               destination_is_shared(fd, STDOUT_FILENO)));
 }

@@ -29,7 +29,7 @@ static struct error *run(struct options *options, int *status)
     if (error)
         return error;
     bool is_tracer;
-    *status = trace_run(&options->config, view_viewer(view, &trace_leaving), &is_tracer);
+    *status = trace_run(&options->config, view_viewer(view), &is_tracer);
     view_free(view);
     return NULL;
 }

@@ -1,7 +1,6 @@
 #include "cli/view.h"
 
 #include "allocs/record/recording.h"
-#include "base/clock.h"
 #include "cli/destination.h"
 #include "cli/load.h"
 #include "decode/decoder.h"
@@ -121,9 +120,14 @@ static struct error *add_decoder(struct view *view)
     return NULL;
 }
 
-static struct error *finish_live(struct trace_viewer *viewer)
+static struct error *finish_live(struct trace_viewer *viewer, uint64_t end_ns)
 {
-    return view_finish(CONTAINER_OF(viewer, struct view, viewer), clock_now_ns());
+    return view_finish(CONTAINER_OF(viewer, struct view, viewer), end_ns);
+}
+
+static void note_writes(struct trace_viewer *viewer, uint64_t *written_ns)
+{
+    CONTAINER_OF(viewer, struct view, viewer)->output.written_ns = written_ns;
 }
 
 struct error *view_open(struct options *options, struct view **opened)
@@ -133,8 +137,10 @@ struct error *view_open(struct options *options, struct view **opened)
     view->reporter.say = say;
     options->config.reporter = &view->reporter;
     view->messages.fd = STDERR_FILENO;
-    view->viewer = (struct trace_viewer){
-        .reporter = &view->reporter, .finish = finish_live, .wants_terminal = options->top};
+    view->viewer = (struct trace_viewer){.reporter = &view->reporter,
+                                         .finish = finish_live,
+                                         .note_writes = note_writes,
+                                         .wants_terminal = options->top};
 
     struct error *error = destination_open(options, &view->output.fd);
     if (!error)
@@ -160,9 +166,8 @@ struct record_consumer *view_consumer(struct view *view)
     return view->viewer.consumer;
 }
 
-struct trace_viewer *view_viewer(struct view *view, const volatile sig_atomic_t *hold)
+struct trace_viewer *view_viewer(struct view *view)
 {
-    view->output.hold = view->messages.hold = hold;
     return &view->viewer;
 }
 
@@ -173,7 +178,6 @@ void view_break(struct view *view)
 
 struct error *view_finish(struct view *view, uint64_t end_ns)
 {
-    view->output.hold = view->messages.hold = NULL;
     if (view->recording)
         return allocs_recording_finish(view->recording, end_ns);
     if (view->writer)

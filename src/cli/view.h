@@ -12,8 +12,8 @@ void view_free(struct view *view);
 
 struct record_consumer *view_consumer(struct view *view);
 
-/* For a live trace. `hold` becomes that of the output. */
-struct trace_viewer *view_viewer(struct view *view, const volatile sig_atomic_t *hold);
+/* For a live trace. */
+struct trace_viewer *view_viewer(struct view *view);
 
 /* For a saved trace: records are missing here. */
 void view_break(struct view *view);

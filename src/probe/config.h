@@ -59,3 +59,9 @@ struct trace_config {
     uint64_t duration_ns; /* then detach; 0 for no limit */
     unsigned debug;       /* enum debug_topic */
 };
+
+/* May the traced programs be kept waiting for a reader of the trace that has stopped? */
+static inline bool trace_may_wait_for_reader(const struct trace_config *config)
+{
+    return !config->pids.count && !config->drop;
+}

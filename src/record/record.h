@@ -104,6 +104,12 @@ static inline size_t record_payload_size(const struct record *record)
     return record->size - sizeof *record;
 }
 
+/* Does it only tell more of its thread's next call? */
+static inline bool record_goes_before_call(const struct record *record)
+{
+    return record->kind == RECORD_BACKTRACE || record->kind == RECORD_VARIABLE;
+}
+
 struct record_start {
     uint64_t wall_ns; /* the time of day at `time_ns`, since the epoch */
 };

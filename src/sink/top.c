@@ -4,6 +4,7 @@
 #include "sink/summary.h"
 #include "sink/table.h"
 
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>

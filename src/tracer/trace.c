@@ -1,10 +1,12 @@
-/* The tracer proper: a process in a group of its own. The engine has a thread to itself, whose end
- * frees the tracees that were not woken to be detached, however long the output then takes. */
+/* The tracer proper: a process in a group of its own. The engines have a thread to themselves,
+ * whose end frees the tracees that were not woken to be detached, and the output has another. */
 #include "tracer/trace.h"
 
+#include "base/clock.h"
 #include "engine/breakpoint/breakpoint.h"
 #include "engine/patch/fast.h"
 #include "sysdeps/syscalls.h"
+#include "tracer/queue.h"
 #include "tracer/supervisor.h"
 
 #include <errno.h>
@@ -19,21 +21,28 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ENGINE_STACK = 16 << 20, CRASH_STACK = 64 << 10, OUTPUT_GRACE_SECONDS = 3 };
+enum { THREAD_STACK = 16 << 20, CRASH_STACK = 64 << 10, OUTPUT_GRACE_SECONDS = 3 };
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 
 /* What signal handlers need. */
-volatile sig_atomic_t trace_leaving;
-static volatile sig_atomic_t released, crash_signal;
+static volatile sig_atomic_t leaving, released, crash_signal;
 static sigjmp_buf crash_landing;
+static pthread_t engine_thread;
 
 struct run {
+    const struct trace_config *config;
+    struct queue *queue;
     struct core *core;
     struct fast *fast;     /* or NULL */
     struct launch *launch; /* or NULL */
-    sigset_t mask;         /* for the engine's thread */
+    sigset_t mask;         /* for the thread that takes signals */
+    pthread_t output_thread;
+    bool has_output_thread;
+
+    /* From the engines' thread. */
     struct error *error;
+    uint64_t end_ns;
     bool keeps;
     sem_t done;
 };
@@ -44,15 +53,21 @@ static void on_leave(int number)
     if (released) { /* only the output is left, and its reader may have stalled */
         signal(SIGALRM, SIG_DFL);
         alarm(OUTPUT_GRACE_SECONDS);
-    } else if (!trace_leaving) {
-        trace_leaving = number;
+    } else if (!leaving) {
+        leaving = number;
         raise(SIGCHLD);
     }
     errno = saved;
 }
 
+/* Only the engines' thread can detach. */
 static void on_crash(int number)
 {
+    if (!released && !pthread_equal(pthread_self(), engine_thread)) {
+        pthread_kill(engine_thread, number);
+        for (;;)
+            pause();
+    }
     if (crash_signal || released) {
         signal(number, SIG_DFL);
         raise(number);
@@ -62,29 +77,67 @@ static void on_crash(int number)
     siglongjmp(crash_landing, 1);
 }
 
-static void catch_crashes(void *stack)
+static void use_crash_stack(void *stack)
 {
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = CRASH_STACK}, NULL);
-    struct sigaction action = {.sa_handler = on_crash, .sa_flags = SA_ONSTACK};
-    for (size_t i = 0; i < COUNT_OF(crashes); i++)
-        sigaction(crashes[i], &action, NULL);
+    sigaltstack(
+        &(stack_t){.ss_sp = stack, .ss_size = CRASH_STACK, .ss_flags = stack ? 0 : SS_DISABLE},
+        NULL);
 }
 
-static void *run_engine(void *argument)
+static struct error *start_thread(pthread_t *thread, void *(*function)(void *), struct run *run)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    int failure = pthread_create(thread, &attributes, function, run);
+    pthread_attr_destroy(&attributes);
+    return failure ? error_from_errno(failure, "cannot start a thread") : NULL;
+}
+
+static void *run_output(void *argument)
 {
     struct run *run = argument;
     char crash_stack[CRASH_STACK];
-    if (!sigsetjmp(crash_landing, 1)) {
-        catch_crashes(crash_stack);
-        pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
-        run->error = core_start(run->core, run->launch);
-        if (!run->error)
-            run->error = core_run(run->core, &trace_leaving);
-        core_release(run->core, false);
-    } else {
+    use_crash_stack(crash_stack);
+    sigset_t own;
+    sigemptyset(&own);
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        sigaddset(&own, crashes[i]);
+    pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+    queue_run(run->queue);
+    use_crash_stack(NULL);
+    return NULL;
+}
+
+static void trace(struct run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(crashes); i++)
+        sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_ONSTACK},
+                  NULL);
+    pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
+    run->error = core_start(run->core, run->launch);
+    if (run->config->duration_ns)
+        queue_set_deadline(run->queue, clock_now_ns() + run->config->duration_ns);
+    if (!run->error)
+        run->error = core_run(run->core, &leaving);
+    queue_set_deadline(run->queue, 0);
+    core_release(run->core, false);
+    run->end_ns = clock_now_ns();
+    queue_close(run->queue);
+}
+
+static void *run_engines(void *argument)
+{
+    struct run *run = argument;
+    char crash_stack[CRASH_STACK];
+    engine_thread = pthread_self();
+    use_crash_stack(crash_stack);
+    if (!sigsetjmp(crash_landing, 1))
+        trace(run);
+    else if (!run->end_ns)
         core_release(run->core, true);
-    }
-    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    released = true;
+    use_crash_stack(NULL);
     bool keeps = run->keeps = core_must_keep(run->core);
     sem_post(&run->done);
     if (keeps)
@@ -99,10 +152,10 @@ static void become_tracer(pid_t supervisor, sigset_t *mask)
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    sigset_t leaving;
-    supervisor_signals(&leaving);
+    sigset_t requests;
+    supervisor_signals(&requests);
     for (int number = 1; number < SIGRTMIN; number++)
-        if (sigismember(&leaving, number) == 1) /* no SA_RESTART: a blocked write must return */
+        if (sigismember(&requests, number) == 1)
             sigaction(number, &(struct sigaction){.sa_handler = on_leave}, NULL);
     sigemptyset(mask);
     sigaddset(mask, SIGCHLD);
@@ -111,7 +164,7 @@ static void become_tracer(pid_t supervisor, sigset_t *mask)
     prctl(PR_SET_NAME, "lt-tracer"); /* so that `killall -9 ltrace` reaches only the supervisor */
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != supervisor)
-        trace_leaving = SIGTERM;
+        leaving = SIGTERM;
 
     /* Each traced address space takes two descriptors. */
     struct rlimit files;
@@ -128,13 +181,12 @@ static struct error *run_to_release(struct run *run, pthread_t *thread)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     sem_init(&run->done, 0, 0);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, ENGINE_STACK);
-    int failure = pthread_create(thread, &attributes, run_engine, run);
-    pthread_attr_destroy(&attributes);
-    if (failure)
-        return error_from_errno(failure, "cannot start a thread");
+    struct error *error = start_thread(&run->output_thread, run_output, run);
+    run->has_output_thread = !error;
+    if (error || (error = start_thread(thread, run_engines, run))) {
+        queue_close(run->queue);
+        return error;
+    }
     while (sem_wait(&run->done) != 0)
         continue;
     if (!run->keeps)
@@ -144,9 +196,8 @@ static struct error *run_to_release(struct run *run, pthread_t *thread)
 
 static int conclude(struct run *run, struct trace_viewer *viewer, struct error *error)
 {
-    int interruption = trace_leaving, status;
+    int interruption = leaving, status;
     released = true;
-    trace_leaving = 0;
     pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
     if (crash_signal) {
         static const char message[] =
@@ -154,7 +205,9 @@ static int conclude(struct run *run, struct trace_viewer *viewer, struct error *
         (void)!write(STDERR_FILENO, message, sizeof message - 1);
         return W_EXITCODE(0, crash_signal);
     }
-    if (!error && !(error = viewer->finish(viewer))) {
+    if (run->has_output_thread)
+        pthread_join(run->output_thread, NULL);
+    if (!error && !(error = viewer->finish(viewer, run->end_ns))) {
         core_report_gaps(run->core);
         if (run->fast)
             fast_report(run->fast);
@@ -169,10 +222,10 @@ static int conclude(struct run *run, struct trace_viewer *viewer, struct error *
 /* The tracees' seccomp filter needs a tracer, so we stay, unseen, for as long as they do. */
 static void stay_behind(pthread_t thread, int verdict, int status)
 {
-    sigset_t leaving;
-    supervisor_signals(&leaving);
+    sigset_t requests;
+    supervisor_signals(&requests);
     for (int number = 1; number < SIGRTMIN; number++)
-        if (sigismember(&leaving, number) == 1)
+        if (sigismember(&requests, number) == 1)
             signal(number, SIG_IGN);
     (void)!write(verdict, &status, sizeof status);
     syscall(__NR_close_range, 0, ~0U, 0);
@@ -184,12 +237,14 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
                       const sigset_t *command_mask, pid_t supervisor, int verdict)
 {
     struct launch launch;
-    struct run run = {.launch = config->command ? &launch : NULL};
+    struct run run = {.config = config,
+                      .queue = queue_new(config, viewer, &leaving),
+                      .launch = config->command ? &launch : NULL};
     struct launch_request request = {config->command, config->user,
                                      core_uses_seccomp(config) ? &config->syscalls : NULL,
                                      command_mask};
     struct error *error = syscall_check_patterns(&config->syscalls);
-    run.core = core_new(config, viewer->consumer, viewer->reporter);
+    run.core = core_new(config, queue_consumer(run.queue), queue_reporter(run.queue));
     breakpoint_engine_add(run.core);
     if (!error && config->fast)
         error = fast_new(run.core, &run.fast);
@@ -213,6 +268,7 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
     core_free(run.core);
     if (run.fast)
         fast_free(run.fast);
+    queue_free(run.queue);
     return status;
 }
 

@@ -6,10 +6,8 @@
 
 #include <signal.h>
 
-/* Nonzero from a request to detach until the tracees are free: the `hold` of every output. */
-extern volatile sig_atomic_t trace_leaving;
-
-/* What the records are for. */
+/* What the records are for. One thread at a time uses it, and never the one that holds the program.
+ */
 struct trace_viewer {
     struct record_consumer *consumer;
 
@@ -18,7 +16,10 @@ struct trace_viewer {
 
     /* Called once, when the tracees have ended or are free, unless tracing never began. Writes
      * what is left; an error makes the exit status 1. */
-    struct error *(*finish)(struct trace_viewer *self);
+    struct error *(*finish)(struct trace_viewer *self, uint64_t end_ns);
+
+    /* Sets the `written_ns` of its outputs. */
+    void (*note_writes)(struct trace_viewer *self, uint64_t *written_ns);
 
     /* The viewer reads keys from the terminal, so the tracer must be its foreground group. */
     bool wants_terminal;

@@ -85,7 +85,6 @@ static struct process *add_process(struct allocs_recording *recording, uint32_t 
         is_first ? recording->first->fd : open_later_file(recording, process->path),
         recording->compressor,
         &(struct allocs_header){.process = id, .stack_depth = recording->stack_depth}, time_ns);
-    process->heap.writer.output.hold = recording->first->hold;
     return process;
 }
 
@@ -146,7 +145,6 @@ static void end_process(struct allocs_recording *recording, struct process *proc
 {
     struct allocs_writer *writer = &process->heap.writer;
     end_threads(recording, process, time_ns);
-    writer->output.hold = NULL;
     allocs_writer_finish(writer, time_ns);
     if (writer->output.failure)
         fail_to_write(recording, writer->output.failure, process->path);

@@ -98,15 +98,10 @@ TEST(output_waits_for_a_descriptor_that_does_not_block)
     buffer_free(&output.buffer);
 }
 
-TEST(output_is_kept_while_held_and_dropped_after_a_failure)
+TEST(output_is_dropped_after_a_failure)
 {
-    sig_atomic_t hold = 1;
-    struct output output = {.fd = open("/dev/full", O_WRONLY), .hold = &hold};
+    struct output output = {.fd = open("/dev/full", O_WRONLY)};
     buffer_add_text(&output.buffer, "line\n");
-    output_flush(&output);
-    assert_int_equal(output.buffer.size, 5);
-    assert_int_equal(output.failure, 0);
-    hold = 0;
     output_flush(&output);
     assert_int_equal(output.buffer.size, 0);
     assert_int_equal(output.failure, ENOSPC);
@@ -122,7 +117,7 @@ int main(void)
         cmocka_unit_test(cursor_refuses_a_varint_that_does_not_end),
         cmocka_unit_test(errors_gather_context),
         cmocka_unit_test(output_waits_for_a_descriptor_that_does_not_block),
-        cmocka_unit_test(output_is_kept_while_held_and_dropped_after_a_failure),
+        cmocka_unit_test(output_is_dropped_after_a_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

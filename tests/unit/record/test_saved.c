@@ -41,8 +41,7 @@ static void check(struct record_consumer *consumer, const struct record *record)
 
 static struct buffer saved(uint64_t count)
 {
-    const sig_atomic_t hold = 1;
-    struct output output = {.hold = &hold};
+    struct output output = {.fd = memfd_create("saved", 0)};
     struct buffer space = {0};
     struct saved_writer *writer = saved_writer_new(&output, 0);
     struct record_consumer *consumer = saved_writer_consumer(writer);
@@ -51,6 +50,11 @@ static struct buffer saved(uint64_t count)
     saved_writer_finish(writer, 1);
     saved_writer_free(writer);
     buffer_free(&space);
+    output_flush(&output);
+    size_t size = (size_t)lseek(output.fd, 0, SEEK_CUR);
+    assert_int_equal(pread(output.fd, buffer_reserve(&output.buffer, size), size, 0), size);
+    output.buffer.size = size;
+    close(output.fd);
     return output.buffer;
 }
 
