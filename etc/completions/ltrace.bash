@@ -11,7 +11,8 @@ _ltrace() {
 
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
-        where indent align by sort output format save load allocs show hook debug)
+        where indent align by sort output format save load allocs show hook debug
+        engine max-overhead)
     local flags=(no-plt no-seccomp list failed demangle no-signals classic color stats histogram top
         fast drop help version)
     local takes_value
@@ -34,6 +35,7 @@ _ltrace() {
     [[ $prev != -[!-]* || ! $prev =~ $takes_value ]] || prev=-${prev: -1}
     case $prev in
     -p) _pids ;;
+    --engine) mapfile -t COMPREPLY < <(compgen -W 'auto breakpoints fast' -- "$cur") ;;
     -u) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
     -F | --config | -o | --output | -l | --library | --save | --load | --allocs | --hook)
         _filedir

@@ -36,7 +36,9 @@ _arguments -s -S \
     '--classic[write lines as ltrace 0.8.1 does]' \
     '--color=-[use colour]::when:(auto always never)' \
     '*--show=[show a global variable at each call]:name and type' \
-    '--fast[use trampolines instead of breakpoints]' \
+    '--max-overhead=[slow no thread by more than this]:percent' \
+    '--engine=[how calls are caught]:engine:(auto breakpoints fast)' \
+    '--fast[as --engine=fast]' \
     '--drop[as --fast, and lose calls rather than wait]' \
     '--hook=[as --fast, and run your code at each call]:shared object:_files' \
     '-c[print a table instead of lines]' \

@@ -97,6 +97,25 @@ static struct error *set_format(struct options *options, UNUSED const struct opt
     return option_read_word(text, words, &options->format);
 }
 
+static struct error *set_engine(struct options *options, UNUSED const struct option_row *row,
+                                const char *text)
+{
+    static const char *const words[] = {"auto", "breakpoints", "fast", NULL};
+    return option_read_word(text ? text : "fast", words, &options->config.engine);
+}
+
+static struct error *set_overhead(struct options *options, UNUSED const struct option_row *row,
+                                  const char *text)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    options->config.max_overhead = percent / 100;
+    if (end == text + strspn(text, "0123456789.") && (!*end || !strcmp(end, "%")) &&
+        percent >= 0.1 && percent <= 10000)
+        return NULL;
+    return error_new("'%s' is not a percentage from 0.1 to 10000, such as 5%%", text);
+}
+
 static struct error *set_sort(struct options *options, UNUSED const struct option_row *row,
                               const char *text)
 {
@@ -229,8 +248,10 @@ const struct option_row option_rows[] = {
     {0, "sort", "COLUMN", "time, average, calls, name, or a column of --stats", .apply = set_sort},
     {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
 
-    {.help = "Inside the process"},
-    {0, "fast", NULL, "trampolines, which cost far less than breakpoints", option_set_flag, AT(config.fast)},
+    {.help = "Cost"},
+    {0, "max-overhead", "PERCENT", "slow no thread by more; the hottest calls give way", .apply = set_overhead},
+    {0, "engine", "ENGINE", "auto, breakpoints or fast (patches from the start)", .apply = set_engine},
+    {0, "fast", NULL, "--engine=fast", .apply = set_engine},
     {0, "drop", NULL, "--fast, but lose calls rather than wait for output", option_set_flag, AT(config.drop)},
     {0, "hook", "FILE.so", "--fast, and run your own code at each call", option_set_text, AT(config.hook_path)},
 

@@ -248,7 +248,9 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     struct trace_config *config = &options->config;
     config->classic |= environment_wants_classic();
     config->exact_order = options->allocs_path;
-    config->fast |= config->drop || config->hook_path || options->allocs_path;
+    if (config->engine == CHOOSE_AUTO &&
+        (config->drop || config->hook_path || options->allocs_path))
+        config->engine = CHOOSE_FAST;
     options->has_variables = config->variables.count || config->hook_path;
     error = check(options);
     if (error)

@@ -103,7 +103,7 @@ static struct error *add_decoder(struct view *view)
         options->demangle, options->load_path ? load_selects : NULL, options});
     view->decoder = decoder_new(view->catalog);
     view->viewer.consumer = decoder_consumer(view->decoder);
-    if (!options->config.fast && !options->load_path && isatty(STDERR_FILENO))
+    if (options->config.engine != CHOOSE_FAST && !options->load_path && isatty(STDERR_FILENO))
         options->table.adviser = &view->reporter;
     options->table.reporter = &view->reporter;
     options->display.output = &view->output;

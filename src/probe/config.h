@@ -14,6 +14,8 @@ enum debug_topic {
     DEBUG_FUNCTIONS = 040,
 };
 
+enum engine_choice { CHOOSE_AUTO, CHOOSE_BREAKPOINTS, CHOOSE_FAST };
+
 struct trace_config {
     char **command; /* or NULL */
     VECTOR(pid_t) pids;
@@ -50,7 +52,8 @@ struct trace_config {
 
     string_list variables; /* --show: NAME or NAME:TYPE */
 
-    bool fast;
+    unsigned engine;       /* enum engine_choice */
+    double max_overhead;   /* what tracing may add to a thread's time, as a fraction; 0 for any */
     bool drop;             /* rather than make a thread wait for us */
     bool exact_order;      /* no return is stamped before a call of another thread that led to it */
     const char *hook_path; /* or NULL */

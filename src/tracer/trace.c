@@ -246,7 +246,7 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
     struct error *error = syscall_check_patterns(&config->syscalls);
     run.core = core_new(config, queue_consumer(run.queue), queue_reporter(run.queue));
     breakpoint_engine_add(run.core);
-    if (!error && config->fast)
+    if (!error && config->engine == CHOOSE_FAST)
         error = fast_new(run.core, &run.fast);
     if (!error && config->command)
         error = launch_prepare(&request, &launch);
