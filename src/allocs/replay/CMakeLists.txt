@@ -18,8 +18,9 @@ if(LTRACE_STATIC)
         string(APPEND jumps ".symver old_${name}, ${name}@${GLIBC_FIRST_VERSION}\n"
                             ".globl ${name}\n.hidden ${name}\n${name}: ${JUMP_TO} old_${name}\n")
     endforeach()
-    file(GENERATE OUTPUT old_versions.s CONTENT "${jumps}.section .note.GNU-stack, \"\"\n")
-    target_sources(allocs_worker PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/old_versions.s)
+    set(old_versions ${CMAKE_CURRENT_BINARY_DIR}/old_versions.s)
+    file(WRITE ${old_versions} "${jumps}.section .note.GNU-stack, \"\"\n")
+    target_sources(allocs_worker PRIVATE ${old_versions})
     target_link_libraries(allocs_worker -Wl,--no-as-needed -l:libpthread.so.0 -l:libdl.so.2)
 endif()
 
