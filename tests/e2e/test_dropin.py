@@ -56,3 +56,11 @@ def test_comparisons_and_wide_formats_show_all(ltrace):
 def test_a_threshold_without_a_unit_is_explained(ltrace):
     assert "100 has no unit, so it is taken as seconds" in lines(ltrace, "--slower-than=100")[0]
     assert "unit" not in lines(ltrace, "--slower-than=100s")[0]
+
+
+def test_vfork_returns_in_child_and_parent(ltrace):
+    selected = ["-e", "vfork+getppid+execl+_exit"]
+    run = ltrace.run("-f", "-a0", *selected, build.program("vforks.c", flags="-O0"))
+    results = re.findall(r"<... vfork resumed> \) = (\d+)$", run.stderr, re.MULTILINE)
+    assert results[0::2] == ["0"] * 200
+    assert results[1::2] == run.stdout.split()

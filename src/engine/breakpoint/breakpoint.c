@@ -48,8 +48,7 @@ static enum verdict on_hit(struct engine *self, struct task *task, struct edit *
     if (task_is_dying(task))
         return VERDICT_DECLINED;
 
-    /* A return ends its call, so it is not seen twice; but a vfork child's leaves the call open. */
-    if (edit->roles & ROLE_RETURN && !(is_replay && task->vforked_from))
+    if (edit->roles & ROLE_RETURN) /* that ends the call, so a replay does not see it again */
         calls_return(task, edit->address, edit->in_go);
     if (is_replay)
         return VERDICT_DECLINED;

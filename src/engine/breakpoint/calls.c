@@ -253,6 +253,13 @@ static void record_return(struct task *task, const struct frame *frame)
         trace_implementation(task_space(task), frame, values.words[0]);
 }
 
+/* A child made by vfork returns first, and then makes calls on the stack that its parent will
+ * return on. Meanwhile the parent's call has this key, which is no stack pointer. */
+static uint64_t vfork_key(pid_t parent)
+{
+    return (uint64_t)parent << 1 | 1;
+}
+
 void calls_return(struct task *task, address_t address, bool in_go)
 {
     struct frames *frames = &task_breakpoint_space(task)->frames;
@@ -260,7 +267,11 @@ void calls_return(struct task *task, address_t address, bool in_go)
     struct call_frame call = {address, registers_stack(&task->registers)};
     if (!frames->count || !task_is_shown(task))
         return;
-    const struct frame *frame = frames_find(frames, frame_key(task, call.stack, in_go));
+    uint64_t key = frame_key(task, call.stack, in_go);
+    const struct frame *vfork = frames_find(frames, vfork_key(task->tid));
+    if (UNLIKELY(vfork) && vfork->return_address == address)
+        frames_move(frames, vfork->key, key);
+    const struct frame *frame = frames_find(frames, key);
     if ((!frame || frame->return_address != address) && abi->callee_pops) {
         call.stack -= abi->callee_pops;
         frame = frames_find(frames, call.stack);
@@ -269,14 +280,14 @@ void calls_return(struct task *task, address_t address, bool in_go)
         (frame->may_be_abandoned && frame->preserved != abi->preserved_hash(&task->registers)))
         return;
 
-    uint64_t key = frame->key;
+    key = frame->key;
+    bool is_parents = task->vforked_from && frame->tid == task->vforked_from;
     if (abi->has_returned(abi, &task->registers, &task_memory(task)->reader, &call,
                           traced_task(task)->was_signalled))
         for (; frame; frame = frame->outer)
             record_return(task, frame);
-
-    /* A child made by vfork returns first, on the stack that its parent will return on. */
-    const struct frame *innermost = frames_find(frames, key);
-    if (!task->vforked_from || innermost->tid != task->vforked_from)
+    if (is_parents)
+        frames_move(frames, key, vfork_key(task->vforked_from));
+    else
         frames_drop(frames, key);
 }

@@ -32,6 +32,16 @@ void frames_drop(struct frames *frames, uint64_t key)
     }
 }
 
+void frames_move(struct frames *frames, uint64_t from, uint64_t to)
+{
+    frames_drop(frames, to);
+    struct frame *frame = map_remove(&frames->by_key, from);
+    if (frame)
+        map_put(&frames->by_key, to, frame);
+    for (; frame; frame = frame->outer)
+        frame->key = to;
+}
+
 void frames_abandon(struct frames *frames, pid_t tid, address_t from, address_t to)
 {
     VECTOR(uint64_t) dead = {0};

@@ -51,6 +51,9 @@ bool frames_push(struct frames *frames, const struct frame *frame, const uint64_
 /* Forgets the chain at `key`. */
 void frames_drop(struct frames *frames, uint64_t key);
 
+/* Gives the chain at `from` another key, in place of any chain that has it. */
+void frames_move(struct frames *frames, uint64_t from, uint64_t to);
+
 /* Thread `tid` jumps from stack pointer `from` to `to`, over the frames in between. */
 void frames_abandon(struct frames *frames, pid_t tid, address_t from, address_t to);
 
