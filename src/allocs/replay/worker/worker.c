@@ -171,10 +171,19 @@ static bool run_round(struct worker *worker, const struct round *round)
     return true;
 }
 
+/* Not strtoull, which glibc 2.38 gave a symbol that older systems lack. */
+static uint64_t read_number(const char *text)
+{
+    uint64_t number = 0;
+    for (text += strspn(text, " \t"); *text >= '0' && *text <= '9'; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return number;
+}
+
 static uint64_t status_bytes(const char *status, const char *field)
 {
     const char *found = strstr(status, field);
-    return found ? strtoull(found + strlen(field), NULL, 10) * 1024 : 0;
+    return found ? read_number(found + strlen(field)) * 1024 : 0;
 }
 
 /* The kernel's high-water mark catches a peak between two samples. Files, which are code, do not
@@ -241,20 +250,11 @@ static bool prepare(struct worker *worker, const char *name)
     return true;
 }
 
-/* Not strtol, which glibc 2.38 gave a symbol that older systems lack. */
-static int read_number(const char *digits)
-{
-    int number = 0;
-    while (*digits)
-        number = number * 10 + (*digits++ - '0');
-    return number;
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 4)
         return EXIT_FAILURE;
-    int batch_fd = read_number(argv[2]), socket = read_number(argv[3]);
+    int batch_fd = (int)read_number(argv[2]), socket = (int)read_number(argv[3]);
     struct worker worker = {.batch = mmap(NULL, sizeof *worker.batch, PROT_READ | PROT_WRITE,
                                           MAP_SHARED | MAP_POPULATE, batch_fd, 0)};
     if (worker.batch == MAP_FAILED)
