@@ -6,9 +6,9 @@
 int main(void)
 {
     for (int round = 0; round < 200; round++) {
-        pid_t child = vfork();
+        pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
         if (!child) {
-            getppid();
+            getppid(); // NOLINT(clang-analyzer-unix.Vfork)
             if (round % 50 == 1)
                 execl("/bin/true", "true", NULL);
             _exit(0);
