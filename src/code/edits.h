@@ -49,6 +49,10 @@ struct edit {
     address_t resume_at;      /* where a thread goes on, or 0 */
     address_t resume_through; /* failing that, the word that says so, or 0 */
 
+    /* Once it has had a jump: see jumps_pun_at(). */
+    uint8_t pun_starts;
+    pid_t last_retrier;
+
     unsigned visit; /* the last pass over the table that has dealt with it */
 };
 

@@ -1,5 +1,7 @@
 #include "code/jumps.h"
 
+#include "sysdeps/pun.h"
+
 /* Changes the code at an edit. An armed trap stays over it, unless it is to be `lifted`. */
 static bool write_code(struct edits *edits, struct edit *edit, const uint8_t *bytes, size_t size,
                        bool lifted)
@@ -23,6 +25,8 @@ bool jumps_install(struct edits *edits, struct edit *edit, const struct jump *wa
         return false;
     if (!edit->jump) {
         edit->jump = alloc_copy(wanted, sizeof *wanted);
+        edit->pun_starts =
+            (uint8_t)pun_for(&(struct code){wanted->original, wanted->size, edit->address}).starts;
         edits->jumps++;
     }
     struct jump *jump = edit->jump;
@@ -82,6 +86,25 @@ struct edit *jumps_around(const struct edits *edits, address_t address)
             return edit;
     }
     return NULL;
+}
+
+struct edit *jumps_pun_at(const struct edits *edits, address_t pc)
+{
+    for (unsigned offset = 1; offset < 8 * sizeof(uint8_t); offset++) {
+        struct edit *edit = edit_at(edits, pc - offset);
+        if (edit && edit->pun_starts >> offset & 1)
+            return edit;
+    }
+    return NULL;
+}
+
+bool jumps_excuse_sigill(struct edits *edits, pid_t tid, address_t pc)
+{
+    struct edit *edit = jumps_pun_at(edits, pc);
+    if (!edit || (edit->jump && jump_is_in_place(edit->jump, edit->address, &edits->without_traps)))
+        return false;
+    edit->last_retrier = edit->last_retrier == tid ? 0 : tid;
+    return edit->last_retrier;
 }
 
 bool edits_read_original(struct edits *edits, address_t from, uint8_t *bytes, size_t size)

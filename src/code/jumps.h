@@ -21,5 +21,12 @@ bool jump_is_in_place(const struct jump *jump, address_t address, struct memory_
 /* The edit whose jump has `address` among its bytes after the first, or NULL. */
 struct edit *jumps_around(const struct edits *edits, address_t address);
 
+/* The edit whose jump has, or once had, an invalid opcode at `pc`; or NULL. */
+struct edit *jumps_pun_at(const struct edits *edits, address_t pc);
+
+/* For a thread with SIGILL at `pc`: may it have met a jump that has since been taken out? Then it
+ * is to run the instruction again. Should that be illegal itself, the next answer is no. */
+bool jumps_excuse_sigill(struct edits *edits, pid_t tid, address_t pc);
+
 /* Reads the memory as if it had neither jumps nor traps. */
 bool edits_read_original(struct edits *edits, address_t from, uint8_t *bytes, size_t size);

@@ -42,8 +42,9 @@ static bool has_header(struct address_space *space, address_t start, struct head
 }
 
 /* The kernel shows neighbouring areas as one mapping. */
-static address_t find_left_behind(const struct scratch *scratch, struct address_space *space,
-                                  const struct mappings *mappings, struct vicinity near)
+struct area *scratch_adopt(struct scratch *scratch, struct address_space *space,
+                           const struct mappings *mappings,
+                           bool (*suits)(const void *context, address_t start), const void *context)
 {
     VECTOR_EACH (mapping, &mappings->all) {
         if (!mapping->executable || mapping->writable || mapping->shared || *mapping->path ||
@@ -52,43 +53,50 @@ static address_t find_left_behind(const struct scratch *scratch, struct address_
         struct header header;
         for (address_t at = mapping->start; at + SCRATCH_AREA_SIZE <= mapping->end;
              at += SCRATCH_AREA_SIZE)
-            if (is_near(near, at) && !scratch_area_at(scratch, at) &&
+            if (suits(context, at) && !scratch_area_at(scratch, at) &&
                 has_header(space, at, &header) && !header.pinned)
-                return at;
+                return add_area(scratch, at, at + sizeof fresh, at + SCRATCH_AREA_SIZE);
     }
-    return 0;
+    return NULL;
 }
 
-static bool map_area(struct task *task, address_t address)
+struct area *scratch_map(struct scratch *scratch, struct task *task, address_t start)
 {
-    const uint64_t arguments[] = {address,
+    const uint64_t arguments[] = {start,
                                   SCRATCH_AREA_SIZE,
                                   PROT_READ | PROT_EXEC,
                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
                                   UINT64_MAX,
                                   0};
-    return borrow_syscall(task, task_abi(task)->mmap_name, arguments) == (int64_t)address;
+    if (borrow_syscall(task, task_abi(task)->mmap_name, arguments) != (int64_t)start ||
+        !remote_memory_write(task_memory(task), start, &fresh, sizeof fresh))
+        return NULL;
+    return add_area(scratch, start, start + sizeof fresh, start + SCRATCH_AREA_SIZE);
+}
+
+static bool is_in_vicinity(const void *near, address_t start)
+{
+    return is_near(*(const struct vicinity *)near, start);
 }
 
 /* Another thread may take a gap before we do. */
 static struct area *new_mapping(struct scratch *scratch, struct address_space *space,
                                 struct task *task, struct vicinity near)
 {
-    address_t start = 0;
-    for (int attempt = 0; attempt < MAP_ATTEMPTS && !start; attempt++) {
+    struct area *area = NULL;
+    for (int attempt = 0; attempt < MAP_ATTEMPTS && !area; attempt++) {
         struct mappings mappings;
         space_read_mappings(space, &mappings);
-        start = find_left_behind(scratch, space, &mappings, near);
+        area = scratch_adopt(scratch, space, &mappings, is_in_vicinity, &near);
         address_t gap = mappings_find_gap(&mappings, near.center, SCRATCH_AREA_SIZE);
         if (!gap || !is_near(near, gap))
             gap = mappings_find_high_gap(&mappings, near.center, near.center + near.reach / 2,
                                          SCRATCH_AREA_SIZE);
         mappings_free(&mappings);
-        if (!start && gap && is_near(near, gap) && map_area(task, gap) &&
-            remote_memory_write(&space->memory, gap, &fresh, sizeof fresh))
-            start = gap;
+        if (!area && gap && is_near(near, gap))
+            area = scratch_map(scratch, task, gap);
     }
-    return start ? add_area(scratch, start, start + sizeof fresh, start + SCRATCH_AREA_SIZE) : NULL;
+    return area;
 }
 
 static struct elf_range cave_after(const struct module *module, size_t index)
@@ -270,6 +278,7 @@ static void area_free(struct area *area)
 {
     VECTOR_FREE(&area->insns);
     free(area->cave_content);
+    free(area->taken);
 }
 
 void scratch_forget(struct scratch *scratch, const struct module *module)

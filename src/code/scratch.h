@@ -20,6 +20,7 @@ struct displaced_insn {
 struct area {
     address_t start, next, end;
     uint8_t *cave_content; /* what a cave held; NULL for a mapping */
+    uint8_t *taken;        /* in an area of punning.h, which parts are; else NULL */
     bool pinned, locked;
     VECTOR(struct displaced_insn) insns; /* by address */
 };
@@ -41,6 +42,16 @@ address_t scratch_take_far(struct scratch *scratch, struct task *task, address_t
 /* Takes lasting memory, locks it, and copies `bytes` there. */
 address_t scratch_put(struct scratch *scratch, struct task *task, address_t near, const void *bytes,
                       size_t size);
+
+/* Takes over an area that an earlier tracer has left, and whose start `suits`; NULL if none does.
+ */
+struct area *scratch_adopt(struct scratch *scratch, struct address_space *space,
+                           const struct mappings *mappings,
+                           bool (*suits)(const void *context, address_t start),
+                           const void *context);
+
+/* Maps an area at `start`, through the stopped `task`; NULL if that fails. */
+struct area *scratch_map(struct scratch *scratch, struct task *task, address_t start);
 
 /* Gives back the end of what was last taken. */
 void scratch_trim(struct scratch *scratch, address_t end);

@@ -1,7 +1,7 @@
 #include "module/image_store.h"
 
 #include "base/files.h"
-#include "base/map.h"
+#include "module/branches.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -52,6 +52,7 @@ struct image_store *image_store_new(struct reporter *reporter)
 
 static void drop(struct stored_image *image)
 {
+    branches_free(&image->branches);
     elf_image_free(image->image);
     free(image);
 }

@@ -1,6 +1,7 @@
 /* Opens the files that processes have mapped, each once however many map it. */
 #pragma once
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "elf/image.h"
 #include "sysdeps/proc.h"
@@ -9,7 +10,8 @@ struct stored_image {
     struct elf_image *image;
     uint64_t identity; /* the same whenever this content is opened */
     size_t users;
-    unsigned runtime_scope; /* kept by callers.c */
+    unsigned runtime_scope; /* kept by caller_kind.c */
+    struct map branches;    /* kept by branches.c */
 };
 
 struct image_store;

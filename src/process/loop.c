@@ -104,7 +104,9 @@ static void handle_signal(struct loop *loop, struct task *task)
         task_set_state(task, TASK_DYING);
         return;
     }
+    task_memory(task)->stack = registers_stack(&task->registers);
     task->stop.signal = loop->observer->signalled(loop->observer, task);
+    task_memory(task)->stack = 0;
     if (UNLIKELY(task->stop.signal) && !task_is_dying(task))
         signal_prepare_delivery(task);
 }

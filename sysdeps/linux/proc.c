@@ -188,6 +188,20 @@ address_t mappings_find_high_gap(const struct mappings *mappings, address_t lowe
     return best;
 }
 
+address_t mappings_next_gap(const struct mappings *mappings, address_t lowest, size_t size)
+{
+    address_t start = align_up(MAX(lowest, LOWEST_GAP), size);
+    VECTOR_EACH (above, &mappings->all) {
+        if (!strcmp(above->path, "[stack]"))
+            return 0;
+        if (above->start >= start + size)
+            return start;
+        address_t room = strcmp(above->path, "[heap]") ? 0 : HEAP_ROOM / 8;
+        start = MAX(start, align_up(above->end + room, size));
+    }
+    return 0;
+}
+
 static const char *field(const char *text, const char *name)
 {
     const char *found = strstr(text, name);

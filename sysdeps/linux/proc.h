@@ -40,6 +40,10 @@ bool path_strip_deleted(char *path);
 address_t mappings_find_high_gap(const struct mappings *mappings, address_t lowest,
                                  address_t highest, size_t size);
 
+/* The lowest free range from `lowest` on that is aligned to its `size`, and that the stack will not
+ * want; 0 if there is none. The heap is left some room. */
+address_t mappings_next_gap(const struct mappings *mappings, address_t lowest, size_t size);
+
 /* Refuses a /proc that is missing, or in which our process ids mean other processes. */
 struct error *proc_check(void);
 

@@ -163,7 +163,8 @@ bool ptrace_trap_is_pending(pid_t tid)
     for (long count; (count = ptrace(PTRACE_PEEKSIGINFO, tid, &range, infos)) > 0;
          range.off += (uint64_t)count)
         for (long i = 0; i < count; i++)
-            if (infos[i].si_signo == SIGTRAP && infos[i].si_code > 0)
+            if ((infos[i].si_signo == SIGTRAP || infos[i].si_signo == SIGILL) &&
+                infos[i].si_code > 0)
                 return true;
     return false;
 }

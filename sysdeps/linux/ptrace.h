@@ -43,7 +43,7 @@ void ptrace_unblock(pid_t tid, int signal);
 /* The stop that a thread is at, whether or not it has been waited for; false if it is running. */
 bool ptrace_current_stop(pid_t tid, struct stop *stop);
 
-/* Has the thread hit a breakpoint without having stopped for it yet? */
+/* Has the thread hit a breakpoint, or an invalid opcode, without having stopped for it yet? */
 bool ptrace_trap_is_pending(pid_t tid);
 
 struct syscall_stop {

@@ -55,8 +55,13 @@ bool remote_memory_is_gone(struct remote_memory *memory)
     return pread(memory->fd, &byte, 1, 0) == 0;
 }
 
+/* process_vm_readv() would wait for a page that the program fills by userfaultfd, while the thread
+ * that fills it waits for us. /proc/PID/mem fails there instead, but ignores page protections. */
 static bool fetch(struct remote_memory *memory, address_t address, uint8_t *block)
 {
+    if (address != align_down(memory->stack, MEMORY_BLOCK) && memory->fd >= 0 &&
+        pread(memory->fd, block, 1, (off_t)address) < 0)
+        return false;
     struct iovec local = {block, MEMORY_BLOCK}, remote = {(void *)address, MEMORY_BLOCK};
     if (process_vm_readv(memory->tid, &local, 1, &remote, 1, 0) == MEMORY_BLOCK)
         return true;

@@ -14,8 +14,9 @@ struct memory_cache;
 struct remote_memory {
     struct memory_reader reader; /* through the cache */
     struct memory_cache *cache;
-    pid_t tid; /* a thread that is alive in it */
-    int fd;    /* stays with this memory, whatever its threads go on to execute */
+    pid_t tid;       /* a thread that is alive in it */
+    address_t stack; /* the stack pointer of a thread that is stopped now, or 0 */
+    int fd;          /* stays with this memory, whatever its threads go on to execute */
 
     /* Where the kernel lets only ptrace write code (proc_mem.force_override), that needs a stopped
      * thread. Returns one, or 0. May be NULL. */

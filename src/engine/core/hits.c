@@ -2,6 +2,7 @@
 
 #include "code/copies.h"
 #include "code/displaced.h"
+#include "code/jumps.h"
 #include "engine/core/modules.h"
 #include "process/signals.h"
 
@@ -120,10 +121,20 @@ static enum verdict examine_sigtrap(struct task *task)
     return VERDICT_DECLINED;
 }
 
+static bool has_met_former_jump(struct task *task)
+{
+    siginfo_t info;
+    return task->stop.signal == SIGILL && ptrace_get_signal(task->tid, &info) &&
+           signal_is_fault(&info) &&
+           jumps_excuse_sigill(task_edits(task), task->tid, registers_pc(&task->registers));
+}
+
 static enum verdict examine(struct task *task)
 {
     if (!task_abi(task))
         return VERDICT_DELIVER;
+    if (UNLIKELY(has_met_former_jump(task)))
+        return VERDICT_RESUME;
     enum verdict verdict = task->stop.signal == SIGTRAP ? examine_sigtrap(task) : VERDICT_DECLINED;
     for (size_t kind = 0; kind < ENGINE_KINDS && verdict == VERDICT_DECLINED; kind++) {
         struct engine *engine = task_core(task)->engines[kind];
@@ -177,6 +188,8 @@ static int undo_hit(struct task *task)
 int hits_fix_up(struct task *task)
 {
     int signal = task->stop.signal == SIGTRAP ? undo_hit(task) : task->stop.signal;
+    if (has_met_former_jump(task))
+        signal = 0;
     struct registers moved = task->registers;
     const struct displaced_insn *insn = displaced_leave(task_edits(task), &moved);
     if (insn && !insn->is_syscall)

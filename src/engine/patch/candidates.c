@@ -1,5 +1,7 @@
 #include "engine/patch/candidates.h"
 
+#include "module/branches.h"
+
 enum { CODE_WINDOW = PATCH_MAX + INSTRUCTION_MAX, MAX_GAP = 512, GAP_STEP = 8 };
 
 /* A stub changes a function's return address. Leading underscores do not count. */
@@ -85,8 +87,9 @@ static enum fallback judge(struct fast_space *space, struct candidate *candidate
     const struct edit *edit = candidate->edit;
     const struct module *module = candidate->module;
     address_t address = edit->address;
-    if ((uintptr_t)map_get(&space->fallbacks, address) == FALLBACK_FAULTED)
-        return FALLBACK_FAULTED;
+    enum fallback before = (enum fallback)(uintptr_t)map_get(&space->fallbacks, address);
+    if (before == FALLBACK_FAULTED || before == FALLBACK_JUMPED_INTO)
+        return before;
     VECTOR_EACH (site, &edit->sites)
         if (judge_site(site))
             return judge_site(site);
@@ -137,13 +140,6 @@ struct candidate *candidates_find(const candidate_list *candidates, address_t ad
                                                                                             : NULL;
 }
 
-struct intrusion_search {
-    struct branch_search search;
-    const struct abi *abi;
-    const struct module *module;
-    const candidate_list *candidates;
-};
-
 /* The C library's start-up files have a few functions without an unwind table, which can be decoded
  * from the end of the one before. Other code without a table may hold anything. */
 static bool may_be_instruction(const struct module *module, const struct abi *abi,
@@ -161,39 +157,33 @@ static bool may_be_instruction(const struct module *module, const struct abi *ab
     return true;
 }
 
-static void found_branch(struct branch_search *search, address_t from, address_t to)
+/* One pass serves all of the module's sites, since others may be offered later. */
+static void search_branches(const struct edits *edits, const struct module *module)
 {
-    const struct intrusion_search *self = CONTAINER_OF(search, struct intrusion_search, search);
-    struct candidate *candidate = candidates_find(self->candidates, to);
-    if (candidate && (from < candidate->function.start || from >= candidate->function.end) &&
-        may_be_instruction(self->module, self->abi, from))
-        candidate->fallback = FALLBACK_JUMPED_INTO;
+    address_list entries = {0};
+    MAP_EACH (entry, &edits->by_address)
+        if (((const struct edit *)entry->value)->sites.count && module_contains(module, entry->key))
+            VECTOR_PUSH(&entries, entry->key);
+    branches_search(module, &entries);
+    VECTOR_FREE(&entries);
 }
 
 /* Written assembly may jump into another function, just past its first instruction. */
-static void find_intrusions(const struct abi *abi, const candidate_list *all, size_t first,
-                            size_t end)
+static bool has_intruder(const struct edits *edits, const struct candidate *candidate)
 {
-    const struct module *module = all->items[first].module;
-    address_t start = all->items[first].edit->address;
-    size_t span = all->items[end - 1].edit->address + PATCH_MAX - start, count = 0;
-    uint8_t *marks = alloc_zeroed(span / 8 + 1, 1);
-    bool any = false;
-    for (const struct candidate *at = all->items + first; at < all->items + end; at++) {
-        if (at->fallback || at->extent.instructions < 2)
-            continue;
-        any = true;
-        for (size_t i = 1, bit = at->edit->address + 1 - start; i < at->extent.size; i++, bit++)
-            marks[bit / 8] |= 1U << bit % 8;
+    const struct module *module = candidate->module;
+    address_t entry = candidate->edit->address;
+    if (!branches_after(module, entry))
+        search_branches(edits, module);
+    const branch_list *branches = branches_after(module, entry);
+    for (size_t i = 0; branches && i < branches->count; i++) {
+        address_t from = branches->items[i].from + module->bias;
+        if (branches->items[i].to + module->bias - entry < candidate->extent.size &&
+            (from < candidate->function.start || from >= candidate->function.end) &&
+            may_be_instruction(module, edits->space->base.abi, from))
+            return true;
     }
-    struct intrusion_search search = {{start, start + span, marks, found_branch}, abi, module, all};
-    const struct elf_range *ranges = any ? elf_image_code(module->image, false, &count) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        struct code code =
-            module_code(module, ranges[i].start + module->bias, ranges[i].end - ranges[i].start);
-        patch_find_branches(&code, &search.search);
-    }
-    free(marks);
+    return false;
 }
 
 static int by_address(const void *a, const void *b)
@@ -217,18 +207,14 @@ bool candidates_gather(struct fast_space *space, candidate_list *candidates)
             continue;
         if (!candidates->count || candidates->items[candidates->count - 1].edit != edit) {
             candidate.fallback = judge(space, &candidate);
+            if (!candidate.fallback && candidate.extent.instructions > 1 &&
+                has_intruder(space->edits, &candidate))
+                candidate.fallback = FALLBACK_JUMPED_INTO;
             VECTOR_PUSH(candidates, candidate);
         }
         in_use |= offer->unused_at != space->target->loop->stops_handled &&
                   !candidates->items[candidates->count - 1].fallback;
     }
     traced->offers.count = 0;
-
-    for (size_t first = 0, end = 0; first < candidates->count; first = end) {
-        while (end < candidates->count &&
-               candidates->items[end].module == candidates->items[first].module)
-            end++;
-        find_intrusions(space->target->base.abi, candidates, first, end);
-    }
     return in_use;
 }

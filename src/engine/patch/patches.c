@@ -163,6 +163,7 @@ void patches_catch_up(struct task *task)
 struct withdrawal {
     struct job job;
     address_t address;
+    enum fallback reason;
     bool is_held;
 };
 
@@ -178,8 +179,34 @@ static enum job_request withdraw_step(struct job *job)
     struct edit *edit = edit_at(space->edits, withdrawal->address);
     if (edit && edit->jump)
         jumps_withdraw(space->edits, edit);
-    map_put(&space->fallbacks, withdrawal->address, (void *)(uintptr_t)FALLBACK_FAULTED);
+    map_put(&space->fallbacks, withdrawal->address, (void *)(uintptr_t)withdrawal->reason);
     return JOB_DONE;
+}
+
+static void queue_withdrawal(struct task *task, address_t address, enum fallback reason)
+{
+    struct withdrawal *withdrawal = NEW(struct withdrawal);
+    withdrawal->job = (struct job){.step = withdraw_step,
+                                   .space = task_space(task),
+                                   .task = task,
+                                   .patience_ns = first_patience_ns};
+    withdrawal->address = address;
+    withdrawal->reason = reason;
+    job_queue(&withdrawal->job);
+}
+
+address_t patches_redirect(struct task *task, address_t pc)
+{
+    const struct edit *edit = jumps_pun_at(task_edits(task), pc);
+    const struct jump *jump = edit ? edit->jump : NULL;
+    for (size_t i = 0; jump && i < jump->moves.count; i++) {
+        if (edit->address + jump->moves.items[i].from != pc)
+            continue;
+        if (task_fast_space(task)->state.active)
+            queue_withdrawal(task, edit->address, FALLBACK_JUMPED_INTO);
+        return jump->thunk + jump->moves.items[i].to;
+    }
+    return 0;
 }
 
 address_t patches_withdraw(struct task *task, address_t pc)
@@ -190,13 +217,7 @@ address_t patches_withdraw(struct task *task, address_t pc)
         for (size_t i = 0; jump && i < jump->moves.count; i++) {
             if (jump->thunk + jump->moves.items[i].to != pc || !space->state.active)
                 continue;
-            struct withdrawal *withdrawal = NEW(struct withdrawal);
-            withdrawal->job = (struct job){.step = withdraw_step,
-                                           .space = space->target,
-                                           .task = task,
-                                           .patience_ns = first_patience_ns};
-            withdrawal->address = entry->key;
-            job_queue(&withdrawal->job);
+            queue_withdrawal(task, entry->key, FALLBACK_FAULTED);
             return entry->key + jump->moves.items[i].from;
         }
     }

@@ -19,6 +19,10 @@ void patches_rest(struct fast_space *space, uint64_t held_ns, bool held_all);
  * place, and returns the instruction's own address; else 0. */
 address_t patches_withdraw(struct task *task, address_t pc);
 
+/* If `pc` is where a jump has replaced an instruction, and the program has jumped there, queues the
+ * same, and returns the instruction's place in the thunk; else 0. */
+address_t patches_redirect(struct task *task, address_t pc);
+
 /* If a thread at `pc` is about to ask the tracer for help, and may as well start again at its
  * jump, returns the address of that; else 0. */
 address_t patches_rewind(const struct fast_space *space, address_t pc);

@@ -1,5 +1,7 @@
 #include "engine/patch/thunks.h"
 
+#include "code/punning.h"
+
 _Static_assert(sizeof(struct agent_site) == THUNK_SITE_SIZE, "a thunk begins with its site");
 
 /* The thunk's trap is at the entry of the call, whatever kind of site has led there. */
@@ -14,10 +16,25 @@ static void arm_thunk(struct fast_space *space, address_t thunk, const struct pr
     edit_add_site(edit, &entry);
 }
 
+/* A thunk's size does not depend on its place. */
+static address_t take_room(struct task *task, enum patch_kind kind, const struct code *code,
+                           const struct pun *pun)
+{
+    struct scratch *scratch = &task_edits(task)->scratch;
+    struct thunk trial;
+    uint8_t patch[PATCH_MAX];
+    if (!pun->starts)
+        return scratch_take(scratch, task, code->address, THUNK_MAX, true);
+    return patch_build(kind, code, code->address, &trial, patch)
+               ? punning_take(scratch, task, pun, trial.size)
+               : 0;
+}
+
 /* Makes a thunk for `code`, or finds the one that was made for a library's earlier life. `patch`
  * may be the code's own bytes. */
 static address_t make_thunk(struct task *task, const struct probe_site *site, enum patch_kind kind,
-                            const struct code *code, uint8_t *patch, struct thunk_moves *moves)
+                            const struct code *code, const struct pun *pun, uint8_t *patch,
+                            struct thunk_moves *moves)
 {
     struct fast_space *space = task_fast_space(task);
     struct scratch *scratch = &space->edits->scratch;
@@ -26,7 +43,7 @@ static address_t make_thunk(struct task *task, const struct probe_site *site, en
     address_t address = (address_t)map_get(&space->thunks, key);
     bool is_new = !address;
     if (is_new)
-        address = scratch_take(scratch, task, code->address, THUNK_MAX, true);
+        address = take_room(task, kind, code, pun);
 
     struct thunk thunk;
     uint8_t made[PATCH_MAX];
@@ -37,7 +54,8 @@ static address_t make_thunk(struct task *task, const struct probe_site *site, en
                                   .go = address + thunk_layout.go,
                                   .breakpoint = address + thunk_layout.breakpoint};
         memcpy(thunk.bytes, &head, sizeof head);
-        scratch_trim(scratch, address + thunk.size);
+        if (!pun->starts)
+            scratch_trim(scratch, address + thunk.size);
         scratch_lock(scratch_area_at(scratch, address), space->target);
         if (!remote_memory_write(fast_memory(space), address, thunk.bytes, thunk.size))
             return 0;
@@ -57,7 +75,11 @@ bool thunks_make(struct task *task, struct candidate *candidate)
     struct code code = {memcpy(jump->current, jump->original, jump->size), jump->size,
                         candidate->edit->address};
     const struct probe_site *site = &sites->items[sites->count - 1];
-    jump->thunk = make_thunk(task, site, candidate_kind(site), &code, jump->current, &jump->moves);
+    const struct jump *inner = candidate->edit->jump;
+    const struct pun pun =
+        pun_for(inner ? &(struct code){inner->original, inner->size, code.address} : &code);
+    jump->thunk =
+        make_thunk(task, site, candidate_kind(site), &code, &pun, jump->current, &jump->moves);
     for (address_t outer = jump->thunk; outer;) {
         jump->destination = outer + thunk_layout.entry;
         if (site-- == sites->items)
@@ -67,7 +89,7 @@ bool thunks_make(struct task *task, struct candidate *candidate)
         if (patch_measure(PATCH_ENTRY, &code, code.size, &extent) != PATCH_POSSIBLE)
             return false;
         code.size = extent.size;
-        outer = make_thunk(task, site, PATCH_ENTRY, &code, jump->current, &unused);
+        outer = make_thunk(task, site, PATCH_ENTRY, &code, &pun, jump->current, &unused);
     }
     return false;
 }

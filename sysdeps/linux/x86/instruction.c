@@ -87,3 +87,9 @@ bool instruction_operand_address(const struct instruction *instruction,
     *address = word_truncate(instruction->info.address_width / 8, sum);
     return true;
 }
+
+bool instruction_ends_flow(const struct instruction *instruction)
+{
+    return instruction->info.meta.category == ZYDIS_CATEGORY_RET ||
+           instruction->info.mnemonic == ZYDIS_MNEMONIC_JMP;
+}

@@ -45,3 +45,6 @@ static inline struct code code_after(const struct code *code, size_t skipped)
 {
     return (struct code){code->bytes + skipped, code->size - skipped, code->address + skipped};
 }
+
+/* Is it a return, or a jump without a condition? */
+bool instruction_ends_flow(const struct instruction *instruction);

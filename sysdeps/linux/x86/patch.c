@@ -19,12 +19,6 @@ const struct thunk_layout thunk_layout = {.entry = THUNK_SITE_SIZE,
                                           .breakpoint = THUNK_SITE_SIZE + sizeof head - 1,
                                           .go = THUNK_SITE_SIZE + sizeof head};
 
-static bool ends_flow(const struct instruction *instruction)
-{
-    return instruction->info.meta.category == ZYDIS_CATEGORY_RET ||
-           instruction->info.mnemonic == ZYDIS_MNEMONIC_JMP;
-}
-
 static bool is_padding(const struct code *code, size_t from, size_t to)
 {
     struct instruction instruction;
@@ -60,7 +54,7 @@ enum patch_verdict patch_measure(enum patch_kind kind, const struct code *code,
         /* A thread is stepped out of a thunk before a signal, and would save the trap flag. */
         if (instruction.info.mnemonic == ZYDIS_MNEMONIC_PUSHFQ)
             return PATCH_UNMOVABLE;
-        if (ends_flow(&instruction) && extent->size < JUMP_SIZE) {
+        if (instruction_ends_flow(&instruction) && extent->size < JUMP_SIZE) {
             if (extent->size < function_size || !is_padding(code, extent->size, JUMP_SIZE))
                 return PATCH_TOO_SHORT;
             extent->size = JUMP_SIZE;
@@ -122,7 +116,7 @@ bool patch_build(enum patch_kind kind, const struct code *replaced, address_t ad
         struct instruction instruction;
         if (!instruction_skim(WORD, &code, &instruction))
             return false;
-        is_last = instruction.info.length >= code.size || ends_flow(&instruction);
+        is_last = instruction.info.length >= code.size || instruction_ends_flow(&instruction);
         thunk->moves.items[thunk->moves.count].from = (uint16_t)(code.address - replaced->address);
         thunk->moves.items[thunk->moves.count++].to = (uint16_t)thunk->size;
         if (!append(thunk, address, &code, instruction.next, is_last))

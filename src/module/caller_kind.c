@@ -1,4 +1,4 @@
-#include "module/callers.h"
+#include "module/caller_kind.h"
 
 #include "elf/frames.h"
 
@@ -53,7 +53,7 @@ static enum runtime_scope examine(struct elf_image *image)
     return scope;
 }
 
-void callers_examine(const struct module *module)
+void caller_examine_module(const struct module *module)
 {
     if (module->file->runtime_scope == SCOPE_UNEXAMINED)
         module->file->runtime_scope = examine(module->image);
@@ -65,7 +65,7 @@ enum caller_kind caller_classify(const struct address_space *space, address_t re
     const struct module *module = space_module_at(space, call);
     if (!module || !module_code(module, call, 1).size)
         return CALLER_GENERATED;
-    callers_examine(module);
+    caller_examine_module(module);
     enum runtime_scope scope = module->file->runtime_scope;
     struct elf_frame_entry entry;
     if (scope == SCOPE_ALL)

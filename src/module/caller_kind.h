@@ -14,4 +14,4 @@ enum caller_kind {
 enum caller_kind caller_classify(const struct address_space *space, address_t return_address);
 
 /* Does now the part of that which takes time in a large module. */
-void callers_examine(const struct module *module);
+void caller_examine_module(const struct module *module);

@@ -1,0 +1,117 @@
+"""Programs that look at their own frames, jump into their own code, or trace themselves."""
+
+import os
+
+import pytest
+
+from support import build
+from support.fast import DEBUG, check_no_fallback, on_trampolines
+from support.process import code_of
+
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only for x86-64")
+
+
+def same_as_untraced(ltrace, options, *command, **more):
+    untraced = ltrace.spawn(*command, **more)
+    status = untraced.finish()
+    run = ltrace.run(DEBUG, *options, *command, status=status, log=True, **more)
+    assert run.stdout == untraced.stdout and run.stdout, run
+    return run
+
+
+# Each loops back to its second, third or fourth instruction, by a jump that no search can find.
+FIRST_INSTRUCTIONS = {
+    "1": ("nop", ""),
+    "2": ("xor %ecx,%ecx", ""),
+    "3": ("xor %rcx,%rcx", ""),
+    "4": ("endbr64", ""),
+    "1-of-4": ("cld", "cld; cld; cld"),
+    "3-of-4": ("cld; cld; cld", "cld"),
+}
+JUMPS_BACK = """
+#include <stdio.h>
+__asm__(".text; .p2align 4; .type total,@function; total: .cfi_startproc;"
+        "%s; 1: %s; add %%rdi,%%rsi; dec %%rdi; jz 2f; jmp *again(%%rip); 2: mov %%rsi,%%rax; ret;"
+        ".cfi_endproc; .size total,.-total; .data; again: .quad 1b; .text");
+long total(long count, long sum);
+int main(void) {
+    setbuf(stdout, NULL);
+    for (long count; scanf("%%ld", &count) == 1;)
+        printf("%%ld\\n", total(count, 0));
+}
+"""
+
+
+def jumps_back(place, flags=""):
+    source = build.source("jumps_back.c", JUMPS_BACK % FIRST_INSTRUCTIONS[place])
+    return build.program(source, flags=flags)
+
+
+@x86_only
+@pytest.mark.parametrize("flags", ["", "-no-pie"])
+@pytest.mark.parametrize("place", FIRST_INSTRUCTIONS)
+def test_punned_patch_is_a_patch(fast_ltrace, place, flags):
+    run = fast_ltrace.start(DEBUG, "-L", "-x", "total", jumps_back(place, flags), log=True)
+    run.send("1 1 1\n")
+    assert run.finish() == 0 and len(run.trace.named("total")) == 3
+    check_no_fallback(run)
+
+
+@x86_only
+def test_attaching_again_maps_no_more(fast_ltrace):
+    process = fast_ltrace.spawn(jumps_back("3-of-4"))
+    process.send("1\n")
+    process.wait_for_output("1")
+    code, areas = code_of(process.pid), set()
+    for cycle in range(1, 4):
+        run = fast_ltrace.attach(process.pid, DEBUG, "-L", "-x", "total")
+        process.send("1 1\n")
+        process.wait_for(lambda n=cycle: process.stdout.count("1") == 1 + 2 * n, "its answers")
+        assert len(run.detach().named("total")) == 2 and on_trampolines(run)
+        with open(f"/proc/{process.pid}/maps") as maps:
+            areas.add(tuple(line for line in maps if " r-xp 00000000 00:00 0" in line))
+    assert len(areas) == 1 and code_of(process.pid) == code
+
+
+PAGER = """
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static int fd;
+static char text[1 << 16] __attribute__((aligned(1 << 16))) = "filled";
+static void *fill(void *page) {
+    struct uffdio_copy copy = {.dst = (long)page, .src = (long)text, .len = sizeof text};
+    for (struct uffd_msg message; read(fd, &message, sizeof message) > 0;)
+        ioctl(fd, UFFDIO_COPY, &copy);
+    return NULL;
+}
+int main(void) {
+    char *page = mmap(0, sizeof text, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct uffdio_register range = {{(long)page, sizeof text}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    pthread_t thread;
+    fd = syscall(SYS_userfaultfd, 0);
+    if (ioctl(fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) ||
+        ioctl(fd, UFFDIO_REGISTER, &range))
+        return 77;
+    pthread_create(&thread, NULL, fill, page);
+    for (int i = 0; i < 3; i++) {
+        puts(page);
+        puts(page);
+        madvise(page, sizeof text, MADV_DONTNEED);
+    }
+}
+"""
+
+
+def test_argument_in_a_page_that_another_thread_fills(ltrace):
+    program = build.program(build.source("pager.c", PAGER))
+    if ltrace.spawn(program).finish() == 77:
+        pytest.skip("userfaultfd is not allowed")
+    calls = same_as_untraced(ltrace, (), program).trace.named("puts")
+    assert [call.arguments for call in calls[1::2]] == ['"filled"'] * 3
+    assert all(call.arguments == '"filled"' or call.arguments[:2] == "0x" for call in calls)
