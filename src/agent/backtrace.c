@@ -1,34 +1,122 @@
-/* Unwinds by the rules that the tracer has worked out for the return addresses seen so far. */
+/* Unwinds by the rules that the tracer has worked out for the return addresses seen so far. Each
+ * thread remembers its recent stacks, and only checks that the words of one are still there. */
 #include "agent/agent.h"
 
-static inline const struct agent_rule *find_rule(address_t pc)
+static inline const struct agent_rule *find_rule(const struct agent_thread *thread, address_t pc)
 {
-    size_t at = agent_home(pc, AGENT_RULES);
-    for (size_t tries = 0; tries < AGENT_PROBES; tries++, at = (at + 1) % AGENT_RULES) {
-        const struct agent_rule *rule = &agent_tables.rules[at];
+    const struct agent_rule *rules = (const void *)thread->rules;
+    size_t at = agent_home(pc, thread->rule_count);
+    for (size_t tries = 0; rules && tries < AGENT_PROBES; tries++) {
+        const struct agent_rule *rule = &rules[(at + tries) & (thread->rule_count - 1)];
         if (LIKELY(AGENT_LOAD(rule->epoch) == agent_state.epoch && rule->pc == pc))
             return rule;
     }
     return NULL;
 }
 
-size_t agent_backtrace(const struct event *event, address_t *addresses, size_t room)
+static inline uint64_t load(address_t address)
 {
-    address_t pc = event->stub->origin, stack = event->frame->registers.stack;
-    address_t frame_pointer = event->frame->frame_pointer;
+    uint64_t word;
+    return machine_try_load(address, &word) ? word : 0;
+}
+
+static inline void note_word(struct agent_known_stack *known, address_t address, uint64_t value)
+{
+    if (!known)
+        return;
+    known->words[known->word_count].address = address;
+    known->words[known->word_count++].value = value;
+}
+
+static address_t program_address(uint64_t saved)
+{
+    address_t pc = machine_code_address(saved);
+    uint64_t number = (pc - (address_t)machine_stubs) / AGENT_STUB_SIZE;
+    const struct agent_stub_table *table = agent_stub_table();
+    return number < table->capacity ? agent_stub(table, number)->origin : pc;
+}
+
+/* Returns how many addresses it wrote, or 0 if a rule is missing. A frame pointer is read only when
+ * a rule needs it, since the register may as well hold a number that is never the same. */
+static size_t unwind(const struct agent_thread *thread, const struct agent_caller *caller,
+                     address_t *addresses, size_t room, struct agent_known_stack *known)
+{
+    address_t pc = caller->pc, stack = caller->stack, frame_pointer_place = 0;
     for (size_t count = 0;;) {
-        const struct agent_rule *rule = find_rule(pc);
+        const struct agent_rule *rule = find_rule(thread, pc);
         if (!rule)
             return 0;
         addresses[count++] = pc;
         if (rule->is_outermost || count == room)
             return count;
-        stack = (rule->from_frame_pointer ? frame_pointer : stack) + (uint64_t)rule->cfa_offset;
+        if (rule->from_frame_pointer) {
+            stack = frame_pointer_place ? load(frame_pointer_place) : caller->frame_pointer;
+            if (frame_pointer_place)
+                note_word(known, frame_pointer_place, stack);
+            else if (known)
+                known->caller.frame_pointer = stack;
+        }
+        stack += (uint64_t)rule->cfa_offset;
         if (rule->frame_pointer_offset)
-            frame_pointer = machine_load(stack + (uint64_t)rule->frame_pointer_offset);
-        pc = machine_code_address(machine_load(stack + (uint64_t)rule->return_offset));
-        const struct agent_stub *stub = agent_stub_at(pc);
-        if (stub)
-            pc = stub->origin;
+            frame_pointer_place = stack + (uint64_t)rule->frame_pointer_offset;
+        uint64_t saved = load(stack + (uint64_t)rule->return_offset);
+        note_word(known, stack + (uint64_t)rule->return_offset, saved);
+        pc = program_address(saved);
     }
+}
+
+static bool still_holds(const struct agent_known_stack *known, const struct agent_caller *caller)
+{
+    if (known->caller.pc != caller->pc || known->caller.stack != caller->stack ||
+        known->epoch != agent_state.epoch ||
+        (known->caller.frame_pointer && known->caller.frame_pointer != caller->frame_pointer))
+        return false;
+    for (size_t i = 0; i < known->word_count; i++)
+        if (load(known->words[i].address) != known->words[i].value)
+            return false;
+    return true;
+}
+
+/* Adds the record, or returns false if a rule is missing. The tracer has a copy of each known
+ * stack; `code` is its place plus 1, and a record without a payload repeats it. */
+static bool add_backtrace(struct agent_thread *thread, const struct agent_caller *caller,
+                          struct record *record, size_t depth)
+{
+    size_t place = agent_home(caller->pc + 64 * caller->stack, AGENT_KNOWN_STACKS), count = 0;
+    struct agent_known_stack *known =
+        thread->known_stacks ? (void *)(thread->known_stacks + place * known_stack_size(depth))
+                             : NULL;
+    *record = (struct record){.kind = RECORD_BACKTRACE, .code = known ? place + 1 : 0};
+    if (!known || !still_holds(known, caller)) {
+        if (known)
+            *known =
+                (struct agent_known_stack){.caller = {.pc = caller->pc, .stack = caller->stack}};
+        count = unwind(thread, caller, (address_t *)record->payload, depth, known);
+        if (!count)
+            return false;
+        if (known)
+            known->epoch = agent_state.epoch;
+    }
+    ring_add(thread, record, count * sizeof(address_t));
+    if (count) /* the tracer must get it, even if the call is dropped */
+        ring_publish(thread);
+    return true;
+}
+
+bool agent_add_stack(struct agent_thread *thread, const struct agent_caller *caller)
+{
+    size_t depth = MIN(agent_state.backtrace_depth, thread->ring_size / 8 / sizeof(address_t));
+    if (!depth)
+        return true;
+    struct record *record = ring_reserve(thread, sizeof *record + depth * sizeof(address_t));
+    if (!record)
+        return false;
+    if (caller->stack && add_backtrace(thread, caller, record, depth))
+        return true;
+
+    /* The tracer clears `caller` if it has made the record itself. */
+    thread->caller = *caller;
+    if (agent_request(thread, REQUEST_RULES) && thread->caller.pc)
+        add_backtrace(thread, caller, record, depth);
+    return true;
 }

@@ -6,17 +6,36 @@
 #define FRAME_VECTORS 104
 #define FRAME_EXTENDED 232
 
-/* struct agent_thread */
 #define THREAD_BUSY 0
 #define THREAD_OWES_STOP 1
+#define THREAD_COUNTER_COUNT 4
+#define THREAD_COUNTERS 8
 
-/* struct agent_stub */
-#define STUB_TARGET 0
+#define COUNTER_SKIPPED 8
+#define COUNTER_COUNTDOWN 24
+#define COUNTER_SHIFT 6
+
+#define SITE_GO 8
+#define SITE_BLIND_COUNTER 52
+
+#define STATE_SAMPLES 20
+
+#define TABLES_STUB_TABLES 8
+#define TABLES_BINDINGS 136
+#define STUB_TABLE_SHIFT 5
+
+#define BINDING_THREAD 8
+#define BINDING_SHIFT 4
+#define BINDING_COUNT 4096
+
 #define STUB_ORIGIN 8
-#define STUB_RETURN_TO 16
+#define STUB_COUNT 49152
+#define STUB_SIZE 16 /* of its code; a struct agent_stub has twice as much */
 
-#define STUB_COUNT 32768
-#define STUB_SIZE 32
+#define HASH_FACTOR 0x61c88647
+#define HASH_SHIFT 32
 
 #define ASSERT_OFFSET(type, member, offset)                                                        \
     _Static_assert(offsetof(type, member) == (offset), "the trampolines know " #member)
+#define ASSERT_SIZE(type, size)                                                                    \
+    _Static_assert(sizeof(type) == (size), "the trampolines know the size of " #type)

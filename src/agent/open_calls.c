@@ -1,48 +1,51 @@
-/* A table by stack pointer. A call that never returns keeps its place until another has the same
- * frame, or the next attachment. Neighbouring frames have neighbouring places, so that few pages
- * are touched. */
+/* Each thread has a table of the calls that it has begun, by stack pointer. Only that thread takes
+ * places in it, so there is no atomic operation. */
 #include "agent/agent.h"
 
-enum { OPEN_CALLS = 1 << 16, PLACES_TRIED = 8, SESSION_SHIFT = 56 };
-
-static struct open_call calls[OPEN_CALLS];
-
-/* Tail calls share a frame, whose low bits are free to tell them apart. */
-static inline uint64_t key_of(address_t stack, const struct agent_stub *stub)
+/* The call that had the place will never return, which the decoder has to be told. */
+static void abandon(struct agent_thread *thread, struct agent_open_call *call)
 {
-    return (stack | stub->depth) ^ (uint64_t)agent_state.attachments << SESSION_SHIFT;
+    if (agent_state.mode == AGENT_NARROWS &&
+        __atomic_exchange_n(&call->time, 0, __ATOMIC_ACQ_REL) == TIME_ANNOUNCED)
+        ring_send(thread, &(struct record){.kind = RECORD_LEFT,
+                                           .flags = RECORD_LATE,
+                                           .code = LEFT_FOR_GOOD,
+                                           .probe = open_call_record(call)->probe,
+                                           .frame = open_call_record(call)->frame});
 }
 
-static inline struct open_call *place(address_t stack, size_t attempt)
+struct agent_open_call *open_call_claim(const struct event *event)
 {
-    return &calls[(stack / 32 + agent_home(stack >> 20, OPEN_CALLS) + attempt) % OPEN_CALLS];
+    struct agent_open_call *call;
+    while (UNLIKELY(!(call = open_call_first(event, true))))
+        if (!agent_request(event->thread, REQUEST_OPEN_CALLS))
+            return NULL;
+    if (UNLIKELY(call->key))
+        abandon(event->thread, call);
+    open_call_take(call, event);
+    return call;
 }
 
-struct open_call *open_call_find(address_t stack, const struct agent_stub *stub)
+static struct agent_open_call *find_in(struct agent_thread *thread, const struct event *event)
 {
-    uint64_t key = key_of(stack, stub);
-    for (size_t attempt = 0; attempt < PLACES_TRIED; attempt++) {
-        struct open_call *call = place(stack, attempt);
-        if (LIKELY(AGENT_LOAD(call->key) == key && call->stub == stub))
-            return call;
-    }
-    return NULL;
+    uint64_t key = event_key(event);
+    struct agent_open_call *call =
+        open_call_search(AGENT_LOAD(thread->open_calls), agent_state.open_call_size, key, key);
+    return call && call->stub == event->stub_number ? call : NULL;
 }
 
-/* A call takes the first place that it can have, so it is found before any abandoned twin. */
-struct open_call *open_call_claim(address_t stack, const struct agent_stub *stub)
+/* A fiber may have begun the call on another thread. */
+struct agent_open_call *open_call_find(const struct event *event)
 {
-    uint64_t key = key_of(stack, stub);
-    for (size_t attempt = 0; attempt < PLACES_TRIED; attempt++) {
-        struct open_call *call = place(stack, attempt);
-        uint64_t found = AGENT_LOAD(call->key);
-        bool is_free = !found || (found ^ key) >> SESSION_SHIFT;
-        if (found == key ||
-            (is_free && __atomic_compare_exchange_n(&call->key, &found, key, false,
-                                                    __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))) {
-            call->stub = stub;
-            return call;
-        }
-    }
-    return NULL;
+    struct agent_open_call *call = open_call_first(event, false);
+    if (LIKELY(call && call->stub == event->stub_number))
+        return call;
+    call = NULL;
+    const address_t *link = (const address_t *)agent_state.first_thread;
+    for (struct agent_thread *other; !call && (other = (struct agent_thread *)AGENT_LOAD(*link));
+         link = &other->next)
+        call = find_in(other, event);
+    if (call)
+        call->is_apart = true;
+    return call;
 }

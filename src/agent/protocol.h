@@ -1,47 +1,24 @@
 /* What the agent and the tracer share. Freestanding.
  *
  * A patched function jumps to a thunk, which has a `struct agent_site` in front of it, and calls
- * the agent. The agent only ever looks things up: whatever it lacks, it goes to the thunk's
- * breakpoint for, and the tracer either supplies that or records the call itself. */
+ * the agent. The agent only ever looks things up. For a stub or a thread's memory it goes to the
+ * thunk's breakpoint, and the tracer either supplies that or records the call itself. For all else
+ * it makes a request (thread.h). */
 #pragma once
 
-#include "capture/capture.h"
+#include "agent/offsets.h"
+#include "agent/thread.h"
 
 enum {
-    AGENT_STUBS = 1 << 15,
-    AGENT_STUB_SIZE = 32,
-    AGENT_BINDINGS = 1 << 12,
-    AGENT_RULES = 1 << 15,
-    AGENT_PROBES = 32, /* how many places a search of one of these tables tries */
+    AGENT_STUBS = STUB_COUNT,
+    AGENT_STUB_SIZE = STUB_SIZE,
+    AGENT_FIRST_STUBS = 1 << 11, /* that need no memory but the agent's own */
+    AGENT_STUB_TABLES = 4,
+    AGENT_BINDINGS = BINDING_COUNT,
+    AGENT_PROBES = 32, /* how many places a search for a binding or a rule tries */
     AGENT_DEEPEST_CHAIN = 7,
     AGENT_VARIABLES = 16,
-    AGENT_RING_OFFSET = 4096,   /* in a thread's block */
     AGENT_STATE_ROOM = 1 << 16, /* the largest page */
-};
-
-/* A ring holds records, aligned; where one does not fit before the end, this size says so. */
-enum { RING_WRAPS = 0 };
-
-/* The start of a thread's block of shared memory. Its ring follows, and then as many bytes of
- * counters if calls are only counted. */
-struct agent_thread {
-    /* While `busy` is set, the tracer holds back the
-     * thread's signals, and sets `owes_stop` to be told when it may deliver them. So the agent is
-     * never entered twice, and never left by a longjmp. */
-    uint8_t busy;
-    uint8_t owes_stop;
-    uint32_t ring_size; /* a power of two */
-    uint64_t head;      /* bytes published */
-    uint64_t written;   /* bytes written */
-    uint64_t tail_seen;
-    uint64_t lost; /* calls */
-
-    _Alignas(128) uint64_t tail; /* bytes consumed */
-};
-
-/* `time` is in the agent's clock, as it is in the records of a ring. */
-struct agent_counter {
-    uint64_t calls, time;
 };
 
 struct agent_site {
@@ -52,9 +29,10 @@ struct agent_site {
     /* Filled in before the site gets its first stub. */
     address_t plan; /* or 0 */
     address_t name; /* for a hook */
-    int64_t errno_offset;
+    int32_t errno_offset;
     uint32_t probe;
     uint32_t counter;
+    uint32_t blind_counter; /* the same, or 0 if the caller decides whether a call counts */
 };
 
 enum agent_stub_use {
@@ -73,6 +51,21 @@ struct agent_stub {
     uint16_t site_distance; /* from the site to `target` */
     uint8_t depth;          /* of outer stubs */
     uint8_t use;            /* enum agent_stub_use */
+};
+
+/* Stub 0 is never used. */
+struct agent_stub_table {
+    address_t bias;  /* plus twice the address of a stub's code, gives its struct agent_stub */
+    address_t index; /* a hash table of uint16_t stub numbers, at most half full */
+    uint32_t index_mask;
+    uint32_t capacity;
+    uint64_t reserved;
+};
+
+/* A full table is copied to a larger one. The old one stays, since a thread may be reading it. */
+struct agent_stub_tables {
+    uint8_t newest;
+    struct agent_stub_table tables[AGENT_STUB_TABLES];
 };
 
 struct agent_binding {
@@ -102,9 +95,28 @@ enum agent_clock {
     AGENT_CLOCK_NONE, /* the process may use neither; the tracer stamps records as it sees them */
 };
 
+enum agent_mode {
+    AGENT_RECORDS, /* every call */
+    AGENT_SUMS,    /* adds calls up in their counters */
+    AGENT_NARROWS, /* records only the slow or the failed ones */
+};
+
+/* Each but the first two is code for the usual calls of one mode, timed by the counter. */
+enum agent_path {
+    PATH_INACTIVE,
+    PATH_GENERAL,
+    PATH_SUMS,
+    PATH_STATISTICS,
+    PATH_SLOW_CALLS,
+    PATH_FAILED_CALLS,
+    PATH_RECORDS,
+};
+
+enum { AGENT_SCALE_SHIFT = 20 };
+
 /* It has pages of its own, which a fork wipes: a child has no rings, and may never be heard of. */
 struct agent_state {
-    uint32_t active;
+    uint32_t active;   /* enum agent_path */
     uint32_t confined; /* a seccomp filter may punish any system call */
     uint32_t clock;
 
@@ -112,15 +124,22 @@ struct agent_state {
      * are of this attachment. */
     uint32_t epoch, first_epoch;
 
-    uint8_t attachments; /* counts, and wraps */
-    uint8_t counts_only;
+    uint8_t samples; /* some counter may have a period */
+    uint8_t mode;
+    uint8_t wants_statistics; /* with AGENT_SUMS */
+    uint8_t wants_failed;     /* with AGENT_NARROWS, as is `least_time` */
+    uint64_t least_time;
+    uint64_t ns_per_time; /* shifted left by AGENT_SCALE_SHIFT */
+    uint32_t open_call_size;
+    uint32_t backtrace_depth;
+
     uint8_t drops;
     uint8_t exact_order;
     uint8_t released_cleanly; /* no thread uses the shared memory of the last attachment */
-    uint32_t backtrace_depth;
-    address_t tracer_word; /* a robust futex that the tracer holds */
-    address_t vdso_clock;  /* clock_gettime */
-    address_t hook;        /* struct ltrace_hook, or 0 */
+    address_t tracer_word;    /* a robust futex that the tracer holds */
+    address_t first_thread;   /* where the address of the first struct agent_thread is */
+    address_t vdso_clock;     /* clock_gettime */
+    address_t hook;           /* struct ltrace_hook, or 0 */
     struct agent_variable label;
 
     uint32_t variable_count;
@@ -128,12 +147,24 @@ struct agent_state {
     char shared_name[32]; /* for memfd_create */
 };
 
+static inline enum agent_path agent_path_for(const struct agent_state *state)
+{
+    if (state->clock != AGENT_CLOCK_COUNTER || state->hook)
+        return PATH_GENERAL;
+    if (state->mode == AGENT_SUMS)
+        return state->wants_statistics ? PATH_STATISTICS : PATH_SUMS;
+    if (state->mode == AGENT_NARROWS)
+        return state->wants_failed ? PATH_FAILED_CALLS : PATH_SLOW_CALLS;
+    return PATH_RECORDS;
+}
+
 /* The agent's tables, which are in private memory, so that a forked child has a copy. */
 struct agent_tables {
-    struct agent_stub stubs[AGENT_STUBS];
+    struct agent_stub_tables stubs;
     struct agent_binding bindings[AGENT_BINDINGS];
-    struct agent_rule rules[AGENT_RULES];
     struct agent_state last_state; /* as the tracer wrote it, for the next one */
+    _Alignas(64) uint8_t
+        first_stubs[AGENT_FIRST_STUBS * (sizeof(struct agent_stub) + 2 * sizeof(uint16_t))];
 };
 
 /* Instructions that may fault, and where to go on if they do; as distances from this entry. */
@@ -141,8 +172,7 @@ struct agent_fixup {
     int32_t start, end, resume;
 };
 
-/* Where the search for a key starts in a table of `size` entries. */
-static inline size_t agent_home(address_t key, size_t size)
+static inline size_t agent_stub_home(address_t return_to, address_t target, size_t mask)
 {
-    return (size_t)(key * 0x9e3779b97f4a7c15U >> 40) & (size - 1);
+    return agent_home(return_to + 4 * target, mask + 1);
 }

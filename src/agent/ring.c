@@ -1,4 +1,4 @@
-/* Waiting for room in a ring. */
+/* Waits for room in a ring, and publishes records. */
 #include "agent/agent.h"
 
 #include <linux/futex.h>
@@ -34,7 +34,7 @@ static bool await_room(struct agent_thread *thread, size_t size)
 
 struct record *ring_reserve_slowly(struct agent_thread *thread, size_t size)
 {
-    uint8_t *ring = (uint8_t *)thread + AGENT_RING_OFFSET;
+    uint8_t *ring = (uint8_t *)thread->ring;
     size_t offset = thread->written & (thread->ring_size - 1);
     size_t skipped = offset + size > thread->ring_size ? thread->ring_size - offset : 0;
     if (!await_room(thread, skipped + size))
@@ -44,4 +44,24 @@ struct record *ring_reserve_slowly(struct agent_thread *thread, size_t size)
     *(uint32_t *)(ring + offset) = RING_WRAPS;
     thread->written += skipped;
     return (struct record *)ring;
+}
+
+void ring_finish(struct agent_thread *thread, bool complete)
+{
+    if (LIKELY(complete)) {
+        ring_publish(thread);
+    } else {
+        thread->written = thread->head;
+        __atomic_store_n(&thread->lost, thread->lost + 1, __ATOMIC_RELAXED);
+    }
+}
+
+void ring_send(struct agent_thread *thread, const struct record *header)
+{
+    struct record *record = ring_reserve(thread, sizeof *record);
+    if (!record)
+        return;
+    *record = *header;
+    ring_add(thread, record, 0);
+    ring_publish(thread);
 }

@@ -177,6 +177,28 @@ static void settle_depths(struct options *options)
         config->app_depth = MAX(shown, SEARCHED_APP_FRAMES);
 }
 
+static void settle_digest(struct options *options)
+{
+    const struct summary_options *table = &options->table;
+    const struct narrow_options *narrow = &options->narrow;
+    struct trace_config *config = &options->config;
+    struct trace_digest *digest = &config->digest;
+    bool has_syscalls = config->all_syscalls || config->syscalls.count;
+    if (options->top || options->span_start)
+        return;
+    digest->statistics = table->stats || table->histogram;
+    digest->sums = options->summary && !table->keys.count && !narrow->max_calls &&
+                   !narrow_judges_calls(narrow) && !(table->stats && has_syscalls);
+
+    /* A call's own time takes all the calls inside it, and a variable is read at the entry. */
+    bool shows_own_time = table->stats || options->format >= FORMAT_FOLDED;
+    bool by_time = narrow->slower_than_ns != NARROW_ANY_TIME;
+    digest->narrows =
+        (by_time || narrow->failed) && !shows_own_time && !has_syscalls && !options->has_variables;
+    digest->failed = narrow->failed;
+    digest->least_ns = by_time ? narrow->slower_than_ns : 0;
+}
+
 static void settle_capture(struct options *options)
 {
     struct trace_config *config = &options->config;
@@ -263,6 +285,7 @@ struct error *options_parse(struct options *options, int argc, char **argv,
         options->config.own_entry = allocs_symbol_prototype;
     }
     settle_capture(options);
+    settle_digest(options);
     settle_display(options);
     return settle_selection(options);
 }

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "decode/pairing.h"
+#include "record/buckets.h"
 
 enum {
     PROBES_PER_PAGE = 4096,
@@ -230,11 +231,20 @@ static bool consume_general(struct decoder *decoder, const struct record *record
     case RECORD_TOTALS:
         event.kind = EVENT_TOTALS;
         event.probe = probe_of(decoder, record->probe);
-        event.count = cursor_integer(&in, sizeof event.count);
-        event.duration_ns = cursor_integer(&in, sizeof event.duration_ns);
-        if (!in.failed && event.probe->selected)
+        event.is_estimate = record->flags & RECORD_ESTIMATE;
+        memcpy(&event.totals, record->payload, MIN(in.left, sizeof event.totals));
+        if (in.left >= offsetof(struct record_totals, has_statistics) && event.probe->selected)
             send(decoder, NULL, record, event);
         return true;
+    case RECORD_BUCKET:
+        event.kind = EVENT_BUCKET;
+        event.probe = probe_of(decoder, record->probe);
+        event.count = record->frame;
+        if (record->code < BUCKET_COUNT && event.probe->selected)
+            send(decoder, NULL, record, event);
+        return true;
+    case RECORD_LEFT:
+        return false;
     default:
         return record->kind < RECORD_START || record->kind > RECORD_VARIABLE;
     }
@@ -263,6 +273,9 @@ __attribute__((noinline)) static void consume_rare(struct decoder *decoder,
         break;
     case RECORD_VARIABLE:
         note_variable(decoder, thread, record);
+        break;
+    case RECORD_LEFT:
+        pairing_left(&decoder->pairing, thread, record);
         break;
     case RECORD_SIGNAL:
         send(decoder, thread, record, (struct event){.kind = EVENT_SIGNAL});

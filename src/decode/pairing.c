@@ -233,6 +233,19 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
     end_call(pairing, thread->process, open, CALL_RETURNED);
 }
 
+void pairing_left(struct pairing *pairing, struct decoded_thread *thread,
+                  const struct record *record)
+{
+    struct open_call *open = find_returning(thread, record);
+    if (!open)
+        return;
+    open->call.end_ns = MAX(open->call.end_ns, record->time_ns);
+    if (record->code == LEFT_FOR_GOOD)
+        abandon(pairing, thread->process, open);
+    else
+        step_out(pairing, open);
+}
+
 bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread,
                   const struct decoded_probe *probe, const struct record *entry,
                   const struct record *end)

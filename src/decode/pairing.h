@@ -40,6 +40,8 @@ void pairing_call(struct pairing *pairing, struct decoded_thread *thread,
                   const struct decoded_probe *probe, const struct record *record);
 void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
                     const struct record *record);
+void pairing_left(struct pairing *pairing, struct decoded_thread *thread,
+                  const struct record *record);
 
 /* A short cut for a function call without flags, stack or variables whose very next record is its
  * return. Returns false, having done nothing, if the call would abandon another. */

@@ -10,16 +10,19 @@ enum event_kind {
     EVENT_EXEC,   /* `former_thread` */
     EVENT_EXIT,   /* `code` is the wait status */
     EVENT_LOSS,   /* `count` */
-    EVENT_TOTALS, /* `probe`, `count`, `duration_ns` */
+    EVENT_BUCKET, /* `count` calls of `probe` had durations in bucket `code`; only for --stats */
+    EVENT_TOTALS, /* `probe`, `totals`, `is_estimate` */
 };
 
 struct event {
     enum event_kind kind;
     uint32_t process, thread, former_thread;
     int code;
-    uint64_t time_ns, wall_ns, count, duration_ns;
+    uint64_t time_ns, wall_ns, count;
     address_t pc;
     const struct decoded_probe *probe;
+    struct record_totals totals;
+    bool is_estimate;
 };
 
 struct sink {

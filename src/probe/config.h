@@ -16,6 +16,17 @@ enum debug_topic {
 
 enum engine_choice { CHOOSE_AUTO, CHOOSE_BREAKPOINTS, CHOOSE_FAST };
 
+/* What the output needs of the calls, where that is less than a record of each. An engine may send
+ * more. */
+struct trace_digest {
+    bool sums;       /* only each function's totals, */
+    bool statistics; /* with those of --stats */
+
+    bool narrows; /* only the calls that take `least_ns`, and those that they are inside; */
+    bool failed;  /* and of the former, only those that fail */
+    uint64_t least_ns;
+};
+
 struct trace_config {
     char **command; /* or NULL */
     VECTOR(pid_t) pids;
@@ -44,6 +55,7 @@ struct trace_config {
     struct plan_limits limits;
     bool wants_values;  /* else payloads are empty, and failures unknown */
     bool wants_callers; /* a location for each call's return address */
+    struct trace_digest digest;
 
     /* How many native frames to capture, and how many of the application's. Either is more than
      * `shown_depth`, which is -w, when it is to be searched for the line that made the call. */

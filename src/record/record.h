@@ -61,6 +61,15 @@ enum record_kind {
     /* A named value for the thread's next call or return. `probe` is a PROBE_VARIABLE, and the
      * payload is what its entry plan captured. */
     RECORD_VARIABLE = 13,
+
+    /* The thread has jumped out of its open call with this `probe` and `frame`, which was still
+     * open at `time_ns`. The call may yet return, unless `code` is LEFT_FOR_GOOD. Only for streams
+     * that lack the later calls that would show this. */
+    RECORD_LEFT = 28,
+
+    /* Of the calls in a RECORD_TOTALS of `probe`, `frame` had durations in bucket `code`
+     * (buckets.h). */
+    RECORD_BUCKET = 29,
 };
 
 enum record_flag {
@@ -70,7 +79,13 @@ enum record_flag {
     RECORD_NO_RETURN = 1 << 1,
     /* Return: failed by its prototype's rule. `code` is the errno value, or 0 if none is known. */
     RECORD_FAILED = 1 << 2,
+    /* Call, RECORD_LEFT: it comes after records with a later time. */
+    RECORD_LATE = 1 << 7,
+    /* Totals: all but the number of calls is worked out from a sample. */
+    RECORD_ESTIMATE = 1 << 7,
 };
+
+enum { LEFT_FOR_GOOD = 1 };
 
 /* In the payload of a RECORD_LOCATION. */
 enum location_flag {
@@ -124,6 +139,10 @@ struct record_thread {
 struct record_totals {
     uint64_t calls;
     uint64_t duration_ns;
+
+    /* The payload may end here. */
+    uint64_t has_statistics;
+    uint64_t self_ns, failures, min_ns, max_ns;
 };
 
 /* Where records go. */

@@ -173,25 +173,19 @@ static size_t walk_application(struct recorder *recorder, const struct stopped_t
 }
 
 static size_t walk_native(struct recorder *recorder, const struct stopped_thread *thread,
-                          const struct call_frame *from, bool is_call, size_t depth)
+                          const struct unwind_registers *start, size_t depth)
 {
-    struct registers registers = *thread->registers;
-    registers_move(&registers, from->return_address, from->stack);
-    struct unwind_registers start = {.pc = from->return_address, .pc_is_return_address = is_call};
-    thread->space->abi->dwarf_registers(&registers, start.dwarf);
-    size_t count = unwind_program(thread->space, &start, recorder->frames, depth);
+    size_t count = unwind_program(thread->space, start, recorder->frames, depth);
     for (size_t i = 0; i < count; i++)
         recorder_locate(recorder, thread, recorder->frames[i]);
     return count;
 }
 
-void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
-                     const struct call_frame *from, bool is_call)
+void recorder_backtrace(struct recorder *recorder, const struct stopped_thread *thread,
+                        const struct unwind_registers *start)
 {
     const struct trace_config *config = recorder->config;
-    if (config->wants_callers)
-        recorder_locate(recorder, thread, from->return_address);
-    if (!config->backtrace_depth || !thread->registers || !thread->space->abi)
+    if (!config->backtrace_depth)
         return;
 
     size_t room = 3 * (size_t)config->backtrace_depth;
@@ -201,11 +195,25 @@ void recorder_origin(struct recorder *recorder, const struct stopped_thread *thr
 
     /* The application's line is not among an interpreter's native frames. */
     size_t depth = app_count ? config->shown_depth : config->backtrace_depth;
-    size_t count = depth ? walk_native(recorder, thread, from, is_call, depth) : 0;
+    size_t count = depth ? walk_native(recorder, thread, start, depth) : 0;
     memmove(recorder->frames + count, recorder->frames + room, app_count * sizeof(address_t));
     struct record header = {.kind = RECORD_BACKTRACE,
                             .code = (uint16_t)config->shown_depth,
                             .thread = (uint32_t)thread->tid,
                             .probe = (uint32_t)app_count};
     recorder_add(recorder, &header, recorder->frames, (count + app_count) * sizeof(address_t));
+}
+
+void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
+                     const struct call_frame *from, bool is_call)
+{
+    if (recorder->config->wants_callers)
+        recorder_locate(recorder, thread, from->return_address);
+    if (!recorder->config->backtrace_depth || !thread->registers || !thread->space->abi)
+        return;
+    struct registers registers = *thread->registers;
+    registers_move(&registers, from->return_address, from->stack);
+    struct unwind_registers start = {.pc = from->return_address, .pc_is_return_address = is_call};
+    thread->space->abi->dwarf_registers(&registers, start.dwarf);
+    recorder_backtrace(recorder, thread, &start);
 }

@@ -46,6 +46,10 @@ const struct interpreters *recorder_interpreters(struct recorder *recorder,
 void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
                      const struct call_frame *from, bool is_call);
 
+/* Adds a backtrace, if the options want one. */
+void recorder_backtrace(struct recorder *recorder, const struct stopped_thread *thread,
+                        const struct unwind_registers *start);
+
 /* Adds the values of the --show variables, for the thread's next call. */
 void recorder_variables(struct recorder *recorder, const struct stopped_thread *thread);
 

@@ -1,25 +1,18 @@
 #include "sink/latency.h"
 
 #include "base/alloc.h"
+#include "record/buckets.h"
 
 #include <string.h>
 
-enum { STEP_BITS = 4, STEPS = 1 << STEP_BITS };
-
-static uint32_t bucket_of(uint64_t ns)
-{
-    unsigned shift = 63 - __builtin_clzll(ns | STEPS) - STEP_BITS;
-    return shift * STEPS + (uint32_t)(ns >> shift);
-}
-
 static unsigned shift_of(uint32_t bucket)
 {
-    return bucket < STEPS ? 0 : bucket / STEPS - 1;
+    return bucket < BUCKET_STEPS ? 0 : bucket / BUCKET_STEPS - 1;
 }
 
 static uint64_t start_of(uint32_t bucket)
 {
-    return (uint64_t)(bucket - shift_of(bucket) * STEPS) << shift_of(bucket);
+    return (uint64_t)(bucket - shift_of(bucket) * BUCKET_STEPS) << shift_of(bucket);
 }
 
 static void widen(struct latency *latency, uint32_t bucket)
@@ -38,14 +31,25 @@ static void widen(struct latency *latency, uint32_t bucket)
     latency->size = size;
 }
 
-void latency_add(struct latency *latency, uint64_t ns)
+void latency_add_bucket(struct latency *latency, uint32_t bucket, uint64_t count)
 {
-    uint32_t bucket = bucket_of(ns);
     if (UNLIKELY(bucket - latency->first >= latency->size))
         widen(latency, bucket);
-    latency->buckets[bucket - latency->first]++;
-    latency->min_ns = latency->count++ ? MIN(latency->min_ns, ns) : ns;
-    latency->max_ns = MAX(latency->max_ns, ns);
+    latency->buckets[bucket - latency->first] += count;
+    latency->count += count;
+}
+
+void latency_add_range(struct latency *latency, uint64_t min_ns, uint64_t max_ns)
+{
+    latency->min_ns = latency->has_range ? MIN(latency->min_ns, min_ns) : min_ns;
+    latency->max_ns = MAX(latency->max_ns, max_ns);
+    latency->has_range = true;
+}
+
+void latency_add(struct latency *latency, uint64_t ns)
+{
+    latency_add_bucket(latency, bucket_of(ns), 1);
+    latency_add_range(latency, ns, ns);
 }
 
 uint64_t latency_percentile(const struct latency *latency, unsigned percent)

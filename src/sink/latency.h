@@ -8,9 +8,14 @@ struct latency {
     uint64_t count, min_ns, max_ns;
     uint64_t *buckets; /* only from the lowest to the highest in use */
     uint32_t first, size;
+    bool has_range;
 };
 
 void latency_add(struct latency *latency, uint64_t ns);
+
+/* For durations that were added up elsewhere, which take both. */
+void latency_add_bucket(struct latency *latency, uint32_t bucket, uint64_t count);
+void latency_add_range(struct latency *latency, uint64_t min_ns, uint64_t max_ns);
 
 /* Within 1/32 of the true value; 0 if it is empty. */
 uint64_t latency_percentile(const struct latency *latency, unsigned percent);

@@ -161,8 +161,8 @@ static void event(struct sink *self, const struct event *event)
         sink->profile.wall_ns = event->wall_ns;
         sink->start_ns = event->time_ns;
     } else if (event->kind == EVENT_TOTALS) {
-        add_cost(sink, child_of(sink, sink->root, name_of(sink, event->probe)), event->count,
-                 event->duration_ns);
+        add_cost(sink, child_of(sink, sink->root, name_of(sink, event->probe)), event->totals.calls,
+                 event->totals.duration_ns);
     } else if (event->kind == EVENT_LOSS) {
         buffer_add_text(&sink->text, "(lost)");
         add_cost(sink, child_of(sink, sink->root, take_name(sink)), event->count, 0);

@@ -18,6 +18,11 @@ static void add_name(struct tally *tally, const struct row *row, struct buffer *
     buffer_add_text(out, row->keys);
 }
 
+static void end_name(const struct row *row, struct buffer *out)
+{
+    buffer_add_text(out, row->is_estimate ? " (times estimated)\n" : "\n");
+}
+
 static void add_duration(struct buffer *out, uint64_t ns)
 {
     struct buffer text = {0};
@@ -77,7 +82,7 @@ void table_write(struct tally *tally, bool stats, size_t max_rows, struct buffer
         if (stats)
             add_stats(row, false, out);
         add_name(tally, row, out);
-        buffer_add_char(out, '\n');
+        end_name(row, out);
     }
     add_rule(stats, out);
     buffer_add_text(out, "100.00 ");
@@ -116,7 +121,7 @@ void table_write_histograms(struct tally *tally, struct buffer *out)
             continue;
         buffer_add_char(out, '\n');
         add_name(tally, *row, out);
-        buffer_add_char(out, '\n');
+        end_name(*row, out);
         add_histogram(&(*row)->latency, out);
     }
 }
@@ -159,6 +164,7 @@ void table_write_json(const struct tally *tally, const struct summary_options *o
         json_add_number(out, "total_ns", row->time_ns);
         json_add_number(out, "average_ns", row_figure(row, COLUMN_AVERAGE));
         buffer_add_format(out, ",\"percent\":%.2f", share_of(row, &total));
+        buffer_add_text(out, row->is_estimate ? ",\"estimated\":true" : "");
         if (options->stats)
             add_json_stats(row, out);
         if (options->histogram)

@@ -88,15 +88,27 @@ void tally_add_call(struct tally *tally, const struct call *call)
         latency_add(&row->latency, call_duration(call));
 }
 
+static void add_totals(struct row *row, const struct event *event)
+{
+    const struct record_totals *totals = &event->totals;
+    row->calls += totals->calls;
+    row->time_ns += totals->duration_ns;
+    row->self_ns += totals->self_ns;
+    row->failures += totals->failures;
+    row->is_estimate |= event->is_estimate;
+    if (totals->has_statistics)
+        latency_add_range(&row->latency, totals->min_ns, totals->max_ns);
+}
+
 void tally_add_event(struct tally *tally, const struct event *event)
 {
     if (event->kind == EVENT_LOSS)
         tally->lost += event->count;
-    if (event->kind == EVENT_TOTALS && event->count) {
-        struct row *row = plain_row(tally, event->probe);
-        row->calls += event->count;
-        row->time_ns += event->duration_ns;
-    }
+    if (event->kind == EVENT_TOTALS && (event->totals.calls || event->totals.duration_ns))
+        add_totals(plain_row(tally, event->probe), event);
+    if (event->kind == EVENT_BUCKET && event->count && tally->wants_latency)
+        latency_add_bucket(&plain_row(tally, event->probe)->latency, (uint32_t)event->code,
+                           event->count);
 }
 
 uint64_t row_figure(const struct row *row, enum column column)

@@ -42,6 +42,7 @@ struct row {
     const char *keys; /* as key_writer_add() writes them */
     uint64_t calls, time_ns, self_ns, failures;
     struct latency latency; /* of the calls that returned, if it is wanted */
+    bool is_estimate;       /* all but `calls` */
     uint64_t rank;
 };
 

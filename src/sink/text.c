@@ -409,7 +409,7 @@ static void event(struct sink *sink, const struct event *event)
         text->wall_offset_ns = event->wall_ns - event->time_ns;
     if (event->kind == EVENT_THREAD)
         note_thread(text, event->thread);
-    if (event->kind == EVENT_START || event->kind == EVENT_THREAD || event->kind == EVENT_TOTALS ||
+    if (event->kind == EVENT_START || event->kind == EVENT_THREAD || event->probe ||
         (event->kind == EVENT_SIGNAL && text->display.hide_signals))
         return;
 

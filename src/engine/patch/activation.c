@@ -1,6 +1,8 @@
 #include "engine/patch/activation.h"
 
+#include "engine/patch/mode.h"
 #include "engine/patch/shared.h"
+#include "engine/patch/stub_table.h"
 #include "engine/patch/threads.h"
 #include "probe/variables.h"
 #include "process/borrow.h"
@@ -53,7 +55,7 @@ void activation_refresh(struct task *task)
     struct core *core = space->fast->core;
     struct address_space *base = &space->target->base;
     space->version = base->version;
-    if (!core->config->variables.count || space->state.counts_only)
+    if (!core->config->variables.count || space->state.mode == AGENT_SUMS)
         return;
     variables_locate(core->registry, &core->config->variables, base);
     space->state.variable_count = (uint32_t)base->variables.count;
@@ -93,7 +95,6 @@ const char *activation_start(struct task *task, const struct module *agent,
 {
     struct fast_space *space = task_fast_space(task);
     struct fast *fast = space->fast;
-    const struct trace_config *config = fast->core->config;
     const struct payload *payload = &fast->agent;
     space->agent = (struct agent_addresses){
         .state = payload_find(payload, "ltrace_agent_state") + agent->bias,
@@ -101,7 +102,7 @@ const char *activation_start(struct task *task, const struct module *agent,
         .stubs = payload_find(payload, "ltrace_agent_stubs") + agent->bias,
         .enter = payload_find(payload, "ltrace_agent_enter") + agent->bias,
         .stop = payload_find(payload, "ltrace_agent_stop") + agent->bias,
-        .fixups = payload_find(payload, "ltrace_agent_fixups") + agent->bias,
+        .bias = agent->bias,
     };
 
     struct agent_state old = {0};
@@ -120,15 +121,12 @@ const char *activation_start(struct task *task, const struct module *agent,
     space->state = (struct agent_state){
         .epoch = old.epoch + 1,
         .first_epoch = old.epoch + 1,
-        .attachments = old.attachments % UINT8_MAX + 1,
-        .counts_only = !config->wants_values && !config->wants_callers,
-        .drops = config->drop,
-        .exact_order = config->exact_order,
         .hook = hook ? payload_find(&fast->hook, "ltrace_hook") + hook->bias : 0,
         .shared_name = SHARED_MEMORY_NAME,
     };
-    if (!space->state.counts_only)
-        space->state.backtrace_depth = config->backtrace_depth;
+    mode_choose(fast, &space->state);
+    if (!stub_table_reset(space))
+        return "the agent's memory cannot be written";
     struct probe *label = hook ? registry_variable(fast->core->registry, task_abi(task), "label",
                                                    "string(array(char, zero))")
                                : NULL;

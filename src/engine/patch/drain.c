@@ -41,8 +41,10 @@ static struct clock_reading read_clocks(void)
 
 void drain_init(struct drain *drain, struct record_consumer *consumer, struct reporter *reporter)
 {
-    *drain = (struct drain){
-        .consumer = consumer, .reporter = reporter, .uses_counter = kernel_trusts_counter()};
+    *drain = (struct drain){.consumer = consumer,
+                            .reporter = reporter,
+                            .uses_counter = kernel_trusts_counter(),
+                            .ns_per_count = 1};
     if (drain->uses_counter)
         drain->first = drain->recent = read_clocks();
 }
@@ -54,8 +56,7 @@ void drain_free(struct drain *drain)
     buffer_free(&drain->copy);
 }
 
-/* The present, in the agent's clock. */
-static uint64_t synchronise(struct drain *drain)
+uint64_t drain_now(struct drain *drain)
 {
     if (!drain->uses_counter)
         return clock_now_ns();
@@ -69,7 +70,7 @@ static uint64_t synchronise(struct drain *drain)
     return count;
 }
 
-static inline uint64_t to_ns(const struct drain *drain, uint64_t time)
+uint64_t drain_time_ns(const struct drain *drain, uint64_t time)
 {
     if (!drain->uses_counter)
         return time;
@@ -77,14 +78,32 @@ static inline uint64_t to_ns(const struct drain *drain, uint64_t time)
     return offset > -1e18 && offset < 1e18 ? drain->recent.ns + (uint64_t)(int64_t)offset : 0;
 }
 
-struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t size,
-                            uint32_t tid)
+uint64_t drain_duration_ns(const struct drain *drain, uint64_t duration)
+{
+    return (uint64_t)MIN((double)duration * drain->ns_per_count, 1e18);
+}
+
+uint64_t drain_duration(const struct drain *drain, uint64_t ns)
+{
+    return (uint64_t)MIN((double)ns / drain->ns_per_count, 1e18);
+}
+
+struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t tid)
 {
     struct ring *ring = NEW(struct ring);
-    *ring = (struct ring){.shared = shared, .size = size, .tid = tid};
-    *shared = (struct agent_thread){.ring_size = size};
+    *ring = (struct ring){.shared = shared, .tid = tid, .since_ns = clock_now_ns()};
+    shared->lost = 0;
     VECTOR_PUSH(&drain->rings, ring);
     return ring;
+}
+
+void drain_set_bytes(struct ring *ring, const void *bytes, address_t remote, uint32_t size)
+{
+    struct agent_thread *shared = ring->shared;
+    ring->bytes = bytes;
+    shared->ring = remote;
+    ring->size = shared->ring_size = size;
+    ring->head = ring->tail = shared->head = shared->tail = shared->written = shared->tail_seen = 0;
 }
 
 void drain_remove_ring(struct drain *drain, struct ring *ring)
@@ -92,21 +111,25 @@ void drain_remove_ring(struct drain *drain, struct ring *ring)
     VECTOR_EACH (each, &drain->rings)
         if (*each == ring)
             *each = drain->rings.items[--drain->rings.count];
+    for (size_t i = 0; ring->known_stacks && i < AGENT_KNOWN_STACKS; i++)
+        buffer_free(&ring->known_stacks[i]);
+    free(ring->known_stacks);
     free(ring);
 }
 
-static inline void pass_on(struct drain *drain, struct record *record)
+void drain_pass_on(struct drain *drain, struct record *record)
 {
-    drain->last_ns = record->time_ns = MAX(record->time_ns, drain->last_ns);
+    if (LIKELY(record->kind == RECORD_TOTALS || !(record->flags & RECORD_LATE)))
+        drain->last_ns = record->time_ns = MAX(record->time_ns, drain->last_ns);
     drain->consumer->consume(drain->consumer, record);
 }
 
 static void report_loss(struct drain *drain, const struct ring *ring, uint64_t calls)
 {
-    pass_on(drain, &(struct record){.size = sizeof(struct record),
-                                    .kind = RECORD_LOSS,
-                                    .thread = ring->tid,
-                                    .frame = calls});
+    drain_pass_on(drain, &(struct record){.size = sizeof(struct record),
+                                          .kind = RECORD_LOSS,
+                                          .thread = ring->tid,
+                                          .frame = calls});
 }
 
 static void release(struct ring *ring)
@@ -125,8 +148,7 @@ static void discard(struct drain *drain, struct ring *ring)
 
 static inline const volatile struct record *at_tail(const struct ring *ring)
 {
-    return (const void *)((const uint8_t *)ring->shared + AGENT_RING_OFFSET +
-                          (ring->tail & (ring->size - 1)));
+    return (const void *)(ring->bytes + (ring->tail & (ring->size - 1)));
 }
 
 /* Moves to the ring's next record, and learns its time; false if there is none. */
@@ -148,6 +170,39 @@ static inline bool peek(struct drain *drain, struct ring *ring)
     return false;
 }
 
+/* A backtrace with a `code` is one of the agent's known stacks, and has no payload when it comes
+ * again. Returns the whole record, or NULL. */
+static struct record *recall_stack(struct ring *ring, struct record *record)
+{
+    if (record->code > AGENT_KNOWN_STACKS ||
+        record_payload_size(record) > KNOWN_STACK_DEPTH * sizeof(address_t))
+        return NULL;
+    if (!ring->known_stacks)
+        ring->known_stacks = alloc_zeroed(AGENT_KNOWN_STACKS, sizeof *ring->known_stacks);
+    struct buffer *known = &ring->known_stacks[record->code - 1];
+    if (record_payload_size(record)) {
+        record->code = 0;
+        known->size = 0;
+        buffer_add(known, record, record->size);
+    }
+    return (struct record *)known->bytes;
+}
+
+/* For a record other than a call or a return. NULL if the agent cannot have sent it. */
+static struct record *check_other(struct ring *ring, struct record *record)
+{
+    switch (record->kind) {
+    case RECORD_BACKTRACE:
+        return record->code ? recall_stack(ring, record) : record;
+    case RECORD_VARIABLE:
+    case RECORD_LEFT:
+    case RECORD_BUCKET:
+        return record;
+    default:
+        return NULL;
+    }
+}
+
 static inline void take(struct drain *drain, struct ring *ring)
 {
     const volatile struct record *shared = at_tail(ring);
@@ -161,22 +216,21 @@ static inline void take(struct drain *drain, struct ring *ring)
     __builtin_prefetch((const char *)shared + 1024);
     struct record *record =
         memcpy(buffer_reserve(&drain->copy, taken), (const void *)shared, taken);
-    if (UNLIKELY(record->kind != RECORD_CALL && record->kind != RECORD_RETURN &&
-                 record->kind != RECORD_BACKTRACE && record->kind != RECORD_VARIABLE)) {
+    bool is_other = record->kind != RECORD_CALL && record->kind != RECORD_RETURN;
+    record->size = (uint32_t)size;
+    if (UNLIKELY(is_other) && !(record = check_other(ring, record))) {
         discard(drain, ring);
         return;
     }
     if ((ring->tail + taken) / RELEASE_STEP != ring->tail / RELEASE_STEP)
         release(ring);
     ring->tail += taken;
-    record->size = (uint32_t)size;
     record->thread = ring->tid;
     if (LIKELY(ring->next_time))
-        record->time_ns = to_ns(drain, ring->next_time);
+        record->time_ns = drain_time_ns(drain, ring->next_time);
     else
-        record->time_ns =
-            record->kind == RECORD_CALL || record->kind == RECORD_RETURN ? clock_now_ns() : 0;
-    pass_on(drain, record);
+        record->time_ns = is_other ? 0 : clock_now_ns();
+    drain_pass_on(drain, record);
 }
 
 static void sift_down(struct ring **heap, size_t count, size_t at)
@@ -247,14 +301,14 @@ uint64_t drain_all(struct drain *drain)
 {
     if (!drain->rings.count)
         return UINT64_MAX;
-    uint64_t horizon = synchronise(drain);
+    uint64_t horizon = drain_now(drain);
     unsigned fullest = 0;
     VECTOR_EACH (ring, &drain->rings) {
         unsigned eighths = look_at(drain, *ring);
         fullest = MAX(fullest, eighths);
     }
     if (drain->heap.count)
-        merge(drain, horizon, synchronise(drain));
+        merge(drain, horizon, drain_now(drain));
 
     /* While records trickle, the pause may as well be long. */
     if (fullest > 1)
@@ -268,35 +322,14 @@ uint64_t drain_all(struct drain *drain)
 void drain_insert(struct drain *drain, const struct record *record)
 {
     uint64_t pause_ns = drain->pause_ns;
-    drain_all(drain);
+    if (!drain->is_paused)
+        drain_all(drain);
     drain->pause_ns = MIN(pause_ns, drain->pause_ns);
     if (record->time_ns >= drain->last_ns) {
         drain->last_ns = record->time_ns;
         drain->consumer->consume(drain->consumer, record);
     } else {
-        pass_on(drain, memcpy(buffer_reserve(&drain->copy, record->size), record, record->size));
-    }
-}
-
-void drain_counters(struct drain *drain, struct ring *ring, const uint32_t *probes, size_t count)
-{
-    struct agent_counter *counters =
-        (void *)((uint8_t *)ring->shared + AGENT_RING_OFFSET + ring->size);
-    synchronise(drain);
-    for (size_t i = 0; i < MIN(count, ring->size / sizeof *counters); i++) {
-        struct agent_counter counter = counters[i];
-        if (!counter.calls && !counter.time)
-            continue;
-        counters[i] = (struct agent_counter){0};
-        double ns = (double)counter.time * (drain->uses_counter ? drain->ns_per_count : 1);
-        struct record_totals totals = {counter.calls, (uint64_t)MIN(ns, 1e18)};
-        struct record *record =
-            (void *)buffer_reserve(&drain->copy, sizeof *record + sizeof totals);
-        *record = (struct record){.size = sizeof *record + sizeof totals,
-                                  .kind = RECORD_TOTALS,
-                                  .thread = ring->tid,
-                                  .probe = probes[i]};
-        memcpy(record->payload, &totals, sizeof totals);
-        pass_on(drain, record);
+        drain_pass_on(drain,
+                      memcpy(buffer_reserve(&drain->copy, record->size), record, record->size));
     }
 }

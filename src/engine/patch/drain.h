@@ -9,8 +9,11 @@
 
 struct ring {
     struct agent_thread *shared;
+    const uint8_t *bytes;
     uint32_t size;
     uint32_t tid;
+    uint64_t since_ns;
+    struct buffer *known_stacks; /* a record for each of the agent's; NULL until there is one */
     bool may_grow;
     bool crowded; /* it may grow, and has been found half full; the thread owes a stop */
 
@@ -27,6 +30,7 @@ struct drain {
     uint64_t last_ns;  /* no record goes back in time */
     uint64_t pause_ns; /* what drain_all() last advised */
     bool saw_damage;
+    bool is_paused; /* records from elsewhere go ahead of those in the rings */
 
     /* The processor's counter against the monotonic clock: the first reading, and a recent one. */
     bool uses_counter;
@@ -39,9 +43,10 @@ struct drain {
 void drain_init(struct drain *drain, struct record_consumer *consumer, struct reporter *reporter);
 void drain_free(struct drain *drain);
 
-/* `shared` is set up for a new thread. */
-struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t size,
-                            uint32_t tid);
+/* The ring has no room until it is given its bytes, which the tracee has at `remote`. It must be
+ * empty to be given others. */
+struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t tid);
+void drain_set_bytes(struct ring *ring, const void *bytes, address_t remote, uint32_t size);
 void drain_remove_ring(struct drain *drain, struct ring *ring);
 
 /* Passes on all that has been recorded up to now. Returns how long it can wait to be called again.
@@ -51,5 +56,13 @@ uint64_t drain_all(struct drain *drain);
 /* Passes on a record from elsewhere, after those of the rings. */
 void drain_insert(struct drain *drain, const struct record *record);
 
-/* Passes on a ring's counters as totals, and clears them. `probes` has the id of each. */
-void drain_counters(struct drain *drain, struct ring *ring, const uint32_t *probes, size_t count);
+/* Passes on a record at once. Unless it is RECORD_LATE, it is no earlier than the last. */
+void drain_pass_on(struct drain *drain, struct record *record);
+
+/* The present in the agent's clock, which this also measures against ours. */
+uint64_t drain_now(struct drain *drain);
+
+/* From the agent's clock to nanoseconds, and back. */
+uint64_t drain_time_ns(const struct drain *drain, uint64_t time);
+uint64_t drain_duration_ns(const struct drain *drain, uint64_t duration);
+uint64_t drain_duration(const struct drain *drain, uint64_t ns);

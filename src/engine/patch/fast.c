@@ -7,7 +7,10 @@
 #include "engine/patch/release.h"
 #include "engine/patch/shared.h"
 #include "engine/patch/signals.h"
+#include "engine/patch/slow_calls.h"
+#include "engine/patch/stub_table.h"
 #include "engine/patch/stubs.h"
+#include "engine/patch/thread_memory.h"
 #include "engine/patch/threads.h"
 
 #include <linux/seccomp.h>
@@ -27,6 +30,7 @@ static uint64_t on_poll(struct engine *self)
 {
     struct fast *fast = fast_of(self);
     uint64_t pause_ns = drain_all(&fast->drain);
+    slow_calls_watch(fast);
     VECTOR_EACH (space, &fast->spaces) {
         uint64_t until_kick_ns = loading_kick(*space);
         pause_ns = MIN(pause_ns, until_kick_ns);
@@ -57,8 +61,11 @@ static void inherit(struct fast_space *space, const struct fast_space *parent)
 
     /* The child's callers need names of their own. */
     const struct trace_config *config = space->fast->core->config;
-    if (space->needs_memory && (config->wants_callers || config->backtrace_depth))
+    if (space->needs_memory && config->wants_callers)
         new_epoch(space);
+    SPACE_EACH_TASK (task, parent->target)
+        if (task->announced_child == fast_memory(space)->tid)
+            thread_memory_copy_open_calls(task, &space->inherited_calls);
 }
 
 static void on_space_started(struct engine *self, struct space *target, struct space *parent)
@@ -93,8 +100,11 @@ static void on_space_ended(struct engine *self, struct space *target)
     VECTOR_EACH (each, &fast->spaces)
         if (*each == space)
             *each = fast->spaces.items[--fast->spaces.count];
+    thread_memory_free_all(space);
+    stub_table_free(space);
     if (space->shared)
         shared_memory_free(space->shared, false);
+    buffer_free(&space->inherited_calls);
     map_free(&space->thunks);
     map_free(&space->fallbacks);
     free(space);
@@ -124,6 +134,7 @@ static void on_task_started(struct engine *self, struct task *task)
         threads_reset(space, task);
     space->needs_memory = false;
     threads_bind(task);
+    thread_memory_inherit(task, &space->inherited_calls);
 }
 
 static void on_task_ended(struct engine *self, struct task *task)
@@ -153,13 +164,17 @@ static enum verdict on_signal(struct engine *self, struct task *task)
 
 /* A filter needs no_new_privs first, unless root installs it. Strict mode forbids the counter too.
  */
-static void foresee_sandbox(struct fast_space *space, const struct task *task)
+static void foresee_sandbox(struct fast_space *space, struct task *task)
 {
     struct capture_registers values;
     task_abi(task)->arguments(&task->registers, 0, values.words, &values.stack);
     int option = (int)values.words[0];
     if (option != PR_SET_NO_NEW_PRIVS && option != PR_SET_SECCOMP && option != PR_SET_TSC)
         return;
+    if (!space->state.confined) {
+        shared_memory_reserve(task);
+        stub_table_reserve(task);
+    }
     space->state.confined = true;
     if (option == PR_SET_TSC ||
         (option == PR_SET_SECCOMP && values.words[1] == SECCOMP_MODE_STRICT))
@@ -178,7 +193,8 @@ static enum verdict hit_ours(struct fast_space *space, struct task *task, struct
     } else if (address == space->prctl) {
         foresee_sandbox(space, task);
     } else if (!scratch_area_at(&space->edits->scratch, address)) {
-        stubs_step_aside(task);
+        if (stubs_step_aside(task))
+            slow_calls_announce_enclosing(task);
     } else if (space->state.active && stubs_supply(task, edit)) {
         task_go_to(task, address - thunk_layout.breakpoint + thunk_layout.entry);
         return VERDICT_RESUME;
@@ -191,12 +207,16 @@ static enum verdict on_hit(struct engine *self, struct task *task, struct edit *
     struct fast_space *space = task_fast_space(task);
     if (!space || space->phase == AGENT_REFUSED)
         return VERDICT_DECLINED;
-    if (threads_is_busy(task)) { /* in a hook, whose calls are not traced */
+    if (threads_is_busy(task)) { /* with a request, or in a hook, whose calls are not traced */
+        if (edit->address == space->agent.stop)
+            thread_memory_serve(task);
         hits_pass(task, edit);
         return VERDICT_RESUME;
     }
     enum verdict verdict =
         edit->roles & ROLE_AGENT ? hit_ours(space, task, edit) : VERDICT_DECLINED;
+    if (verdict == VERDICT_DECLINED && edit->sites.count)
+        slow_calls_announce_enclosing(task);
     enum fallback reason = (enum fallback)(uintptr_t)map_get(&space->fallbacks, edit->address);
     if (verdict == VERDICT_DECLINED && reason && task_is_shown(task))
         VECTOR_EACH (site, &edit->sites)

@@ -46,7 +46,7 @@ static bool fill_memfd(struct injection *injection, struct task *task,
     injection->fd = -1;
     if (!map_workspace(injection, task) || !put_string(injection, task, payload->name))
         return false;
-    int fd = shared_open_memfd(task, injection->workspace, true, &injection->fd);
+    int fd = shared_open_memfd(task, injection->workspace, &injection->fd);
     if (fd < 0)
         return false;
     bool written = write(fd, payload->bytes, payload->size) == (ssize_t)payload->size;

@@ -1,6 +1,7 @@
 #include "engine/patch/payload.h"
 
 #include "agent/ltrace-hook.h"
+#include "agent/protocol.h"
 #include "base/map.h"
 #include "module/space.h"
 #include "sysdeps/patch.h"
@@ -105,4 +106,20 @@ address_t payload_find(const struct payload *payload, const char *name)
 {
     struct elf_symbol symbol;
     return elf_find_export(payload->image, name, &symbol) ? symbol.address : 0;
+}
+
+address_t payload_fixup(const struct payload *agent, address_t pc)
+{
+    address_t header = payload_find(agent, "ltrace_agent_fixups");
+    size_t size;
+    int32_t bounds[2];
+    memcpy(bounds, elf_image_bytes(agent->image, header, &size), sizeof bounds);
+    struct agent_fixup fixup;
+    for (address_t at = header + (uint64_t)bounds[0]; at < header + (uint64_t)bounds[1];
+         at += sizeof fixup) {
+        memcpy(&fixup, elf_image_bytes(agent->image, at, &size), sizeof fixup);
+        if (pc >= at + (uint64_t)fixup.start && pc < at + (uint64_t)fixup.end)
+            return at + (uint64_t)fixup.resume;
+    }
+    return 0;
 }

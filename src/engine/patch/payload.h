@@ -19,3 +19,7 @@ void payload_close(struct payload *payload);
 
 /* The file's own address of an export, or 0. */
 address_t payload_find(const struct payload *payload, const char *name);
+
+/* Where the agent goes on after a fault at `pc`, or 0 if it expects none there. Both are the file's
+ * own addresses. */
+address_t payload_fixup(const struct payload *agent, address_t pc);

@@ -5,6 +5,7 @@
 #include "code/jumps.h"
 #include "engine/patch/shared.h"
 #include "engine/patch/signals.h"
+#include "engine/patch/thread_memory.h"
 #include "engine/patch/threads.h"
 #include "process/hold.h"
 #include "process/job.h"
@@ -39,6 +40,7 @@ static void conclude(struct fast_space *space, bool is_clean, bool crashed)
             threads_end(task);
     }
     if (!crashed && space->shared) {
+        thread_memory_free_all(space);
         shared_memory_free(space->shared, space->state.released_cleanly);
         space->shared = NULL;
     }

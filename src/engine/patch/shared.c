@@ -9,7 +9,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 4 << 20, MEMFD_EXECUTABLE = 0x10 /* MFD_EXEC, from Linux 6.3 */ };
+enum { CHUNK_SIZE = 384 << 10, RESERVE_SIZE = 4 << 20, BLOCK_ALIGNMENT = 128 };
+
+/* MFD_NOEXEC_SEAL, from Linux 6.3. Such a file cannot be given to execve, so vm.memfd_noexec always
+ * allows it, but it can still be mapped as code. */
+enum { MEMFD_NOT_EXECUTABLE = 0x8 };
 
 struct chunk {
     uint8_t *local;
@@ -21,7 +25,8 @@ struct shared_memory {
     int fd;
     size_t page, size;
     VECTOR(struct chunk) chunks;
-    struct shared_block *blocks, *free_blocks;
+    struct shared_block *blocks;
+    struct map free_blocks; /* a list for each size */
 
     /* Two pages, of which the tracee shares the first. The mutex straddles them: the tracee sees
      * its futex word, but cannot touch the pointers of the robust list. */
@@ -31,14 +36,12 @@ struct shared_memory {
 
 enum { SHARED_MUTEX_BYTES = 8 };
 
-int shared_open_memfd(struct task *task, address_t name, bool executable, int64_t *remote)
+int shared_open_memfd(struct task *task, address_t name, int64_t *remote)
 {
     uint64_t arguments[SYSCALL_ARGUMENTS] = {name, MFD_CLOEXEC | MFD_ALLOW_SEALING};
-    *remote = -EINVAL;
-    if (executable)
-        *remote =
-            borrow_syscall(task, "memfd_create",
-                           (uint64_t[SYSCALL_ARGUMENTS]){name, arguments[1] | MEMFD_EXECUTABLE});
+    *remote =
+        borrow_syscall(task, "memfd_create",
+                       (uint64_t[SYSCALL_ARGUMENTS]){name, arguments[1] | MEMFD_NOT_EXECUTABLE});
     if (*remote == -EINVAL)
         *remote = borrow_syscall(task, "memfd_create", arguments);
     if (*remote < 0)
@@ -82,7 +85,7 @@ struct shared_memory *shared_memory_new(struct task *task, address_t name)
     int64_t theirs, address = -1;
     memory->page = (size_t)getpagesize();
     memory->life = MAP_FAILED;
-    memory->fd = shared_open_memfd(task, name, false, &theirs);
+    memory->fd = shared_open_memfd(task, name, &theirs);
     if (memory->fd >= 0 && ftruncate(memory->fd, CHUNK_SIZE) == 0 &&
         fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 && hold_life(memory))
         address =
@@ -114,6 +117,7 @@ void shared_memory_free(struct shared_memory *memory, bool unused)
     VECTOR_EACH (chunk, &memory->chunks)
         munmap(chunk->local, chunk->size);
     VECTOR_FREE(&memory->chunks);
+    map_free(&memory->free_blocks);
     for (struct shared_block *block = memory->blocks, *next; block; block = next) {
         next = block->next;
         free(block);
@@ -140,12 +144,22 @@ address_t shared_memory_tracer_word(const struct shared_memory *memory)
     return memory->chunks.items[0].remote + memory->page - SHARED_MUTEX_BYTES;
 }
 
+address_t shared_memory_first_thread(const struct shared_memory *memory)
+{
+    return memory->chunks.items[0].remote;
+}
+
+void shared_memory_set_first_thread(struct shared_memory *memory, address_t thread)
+{
+    __atomic_store_n((address_t *)memory->chunks.items[0].local, thread, __ATOMIC_RELEASE);
+}
+
 /* mremap with no old size maps the same file again from a page that is mapped, so the tracee needs
  * no descriptor. It doubles, since among many busy threads each such call takes long. */
 static bool grow(struct shared_memory *memory, struct task *task, size_t wanted)
 {
     const struct chunk *last = &memory->chunks.items[memory->chunks.count - 1];
-    size_t size = MAX(wanted, memory->size) + memory->page;
+    size_t size = MAX(align_up(wanted, memory->page), memory->size) + memory->page;
     if (ftruncate(memory->fd, (off_t)(memory->size + size - memory->page)) != 0)
         return false;
     const uint64_t arguments[SYSCALL_ARGUMENTS] = {last->remote + last->size - memory->page, 0,
@@ -153,31 +167,53 @@ static bool grow(struct shared_memory *memory, struct task *task, size_t wanted)
     return add_chunk(memory, borrow_syscall(task, "mremap", arguments), size, memory->page);
 }
 
-struct shared_block *shared_block_take(struct shared_memory *memory, struct task *task, size_t size)
+/* NULL if no chunk has so much room left. */
+static struct chunk *find_room(const struct shared_memory *memory, size_t size)
 {
-    size = align_up(size, memory->page);
-    for (struct shared_block **link = &memory->free_blocks; *link; link = &(*link)->next_free) {
-        struct shared_block *block = *link;
-        if (block->size == size) {
-            *link = block->next_free;
-            return block;
-        }
-    }
-    struct chunk *chunk = &memory->chunks.items[memory->chunks.count - 1];
-    if (chunk->size - chunk->used < size) {
-        if (!grow(memory, task, size))
-            return NULL;
-        chunk = &memory->chunks.items[memory->chunks.count - 1];
-    }
-    struct shared_block *block = NEW(struct shared_block);
-    *block = (struct shared_block){chunk->local + chunk->used, chunk->remote + chunk->used, size,
-                                   NULL, memory->blocks};
+    VECTOR_EACH (chunk, &memory->chunks)
+        if (chunk->size - chunk->used >= size)
+            return chunk;
+    return NULL;
+}
+
+void shared_memory_reserve(struct task *task)
+{
+    struct shared_memory *memory = task_fast_space(task)->shared;
+    if (memory && !find_room(memory, RESERVE_SIZE / 2))
+        grow(memory, task, RESERVE_SIZE);
+}
+
+struct shared_block *shared_block_take_used(struct task *task, size_t size)
+{
+    struct shared_memory *memory = task_fast_space(task)->shared;
+    size = align_up(size, BLOCK_ALIGNMENT);
+    struct shared_block *block = map_remove(&memory->free_blocks, size);
+    if (block && block->next_free)
+        map_put(&memory->free_blocks, size, block->next_free);
+    if (block)
+        return block;
+    if (!find_room(memory, size) && !grow(memory, task, size))
+        return NULL;
+    struct chunk *chunk = find_room(memory, size);
+    block = NEW(struct shared_block);
+    *block = (struct shared_block){.local = chunk->local + chunk->used,
+                                   .remote = chunk->remote + chunk->used,
+                                   .size = size,
+                                   .next = memory->blocks};
     chunk->used += size;
     return memory->blocks = block;
 }
 
+struct shared_block *shared_block_take(struct task *task, size_t size)
+{
+    struct shared_block *block = shared_block_take_used(task, size);
+    if (block && block->was_used)
+        memset(block->local, 0, block->size);
+    return block;
+}
+
 void shared_block_return(struct shared_memory *memory, struct shared_block *block)
 {
-    block->next_free = memory->free_blocks;
-    memory->free_blocks = block;
+    block->was_used = true;
+    block->next_free = map_put(&memory->free_blocks, block->size, block);
 }

@@ -4,6 +4,7 @@
 #include "code/displaced.h"
 #include "engine/core/hits.h"
 #include "engine/patch/patches.h"
+#include "engine/patch/thread_memory.h"
 #include "engine/patch/threads.h"
 #include "process/loan.h"
 #include "process/signals.h"
@@ -83,8 +84,8 @@ enum verdict signals_deliver_held(struct task *task)
         return VERDICT_RESUME;
     if (threads_is_busy(task) ||
         registers_pc(&task->registers) == task_fast_space(task)->agent.stop) {
-        if (thread->ring)
-            thread->ring->shared->owes_stop = 1;
+        if (thread->memory)
+            thread->memory->shared->owes_stop = 1;
         return VERDICT_RESUME;
     }
     thread->holds_signal = false;
@@ -109,23 +110,17 @@ void signals_resend_held(struct task *task)
 static bool step_over_fault(struct task *task)
 {
     struct fast_space *space = task_fast_space(task);
-    address_t pc = registers_pc(&task->registers);
-    struct agent_fixup fixup;
-    for (address_t at = space->agent.fixups;
-         memory_read_all(&fast_memory(space)->reader, at, &fixup, sizeof fixup) && fixup.start;
-         at += sizeof fixup) {
-        if (pc >= at + (uint64_t)fixup.start && pc < at + (uint64_t)fixup.end) {
-            task_go_to(task, at + (uint64_t)fixup.resume);
-            return true;
-        }
-    }
-    return false;
+    address_t resume =
+        payload_fixup(&space->fast->agent, registers_pc(&task->registers) - space->agent.bias);
+    if (resume)
+        task_go_to(task, resume + space->agent.bias);
+    return resume;
 }
 
 /* The agent has run out of stack, and a handler of that does not return. */
 static void abandon_record(struct task *task)
 {
-    struct agent_thread *shared = traced_task(task)->fast->ring->shared;
+    struct agent_thread *shared = task_thread_memory(task)->shared;
     shared->written = shared->head;
     shared->lost++;
     shared->busy = 0;

@@ -28,6 +28,11 @@ enum fallback {
     FALLBACK_COUNT
 };
 
+struct counted_probe {
+    uint32_t id;
+    uint16_t period; /* as in its struct agent_counter */
+};
+
 struct fast {
     struct engine engine;
     struct record_consumer consumer; /* takes the core's records, to merge them with the rings' */
@@ -37,9 +42,12 @@ struct fast {
     VECTOR(struct fast_space *) spaces;
     size_t large_rings; /* in use */
 
-    struct map counters;      /* each counted probe's index plus 1, by probe id */
-    VECTOR(uint32_t) counted; /* the probe id of each counter */
-    struct map hits;          /* by probe id: an enum fallback, or FALLBACK_COUNT if recorded */
+    struct map counters;                  /* each probe's index among them, by its id */
+    VECTOR(struct counted_probe) counted; /* from counter 1 on */
+    bool samples;                         /* some probe has had a period */
+    uint64_t next_watch_ns;               /* for slow calls that are still open */
+
+    struct map hits; /* by probe id: an enum fallback, or FALLBACK_COUNT if recorded */
     VECTOR(const char *) refusals; /* of whole processes, said so far */
     struct error *hook_error;      /* from a process that had nothing to hook */
     bool is_releasing;
@@ -50,7 +58,7 @@ struct fast {
 
 /* Where the agent's parts are in one space. */
 struct agent_addresses {
-    address_t state, tables, stubs, enter, stop, fixups;
+    address_t bias, state, tables, stubs, enter, stop;
 };
 
 enum agent_phase {
@@ -80,8 +88,12 @@ struct fast_space {
     struct agent_state state; /* as last written */
     unsigned version;         /* of the modules, when the state was last made to fit them */
     struct shared_memory *shared;
-    bool was_interrupted; /* a signal handler may yet return into the agent */
-    bool needs_memory;    /* forked, and yet to run */
+    struct thread_memory *newest_memory, *spare_memory;
+    struct stub_table *stubs;      /* or NULL */
+    struct rule_table *rules;      /* or NULL */
+    bool was_interrupted;          /* a signal handler may yet return into the agent */
+    bool needs_memory;             /* forked, and yet to run */
+    struct buffer inherited_calls; /* then, the open ones of the thread that forked */
     address_t prctl;
 
     struct map thunks;    /* by what they replace, and plans by their probe */
@@ -90,8 +102,7 @@ struct fast_space {
 
 struct fast_thread {
     address_t thread_pointer;
-    struct ring *ring; /* or NULL */
-    struct shared_block *block;
+    struct thread_memory *memory; /* or NULL */
     address_t binding; /* its struct agent_binding; 0 while the agent cannot find the ring */
 
     uint64_t last_request; /* a hash of what it last came to a thunk's trap for */
@@ -115,6 +126,12 @@ static inline struct fast_thread *task_fast_thread(const struct task *task)
     return traced_task(task)->fast;
 }
 
+/* NULL if it has none. */
+static inline struct thread_memory *task_thread_memory(const struct task *task)
+{
+    return traced_task(task)->fast ? traced_task(task)->fast->memory : NULL;
+}
+
 static inline bool fast_has_offers(const struct fast_space *space)
 {
     return traced_space(space->target)->offers.count > 0;
@@ -132,6 +149,8 @@ static inline address_t fast_last_state(const struct fast_space *space)
 
 static inline void fast_write_state(struct fast_space *space)
 {
+    if (space->state.active)
+        space->state.active = agent_path_for(&space->state);
     space_must_write(space->target, fast_last_state(space), &space->state, sizeof space->state);
     space_must_write(space->target, space->agent.state, &space->state, sizeof space->state);
 }

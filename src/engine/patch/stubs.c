@@ -1,157 +1,28 @@
 #include "engine/patch/stubs.h"
 
-#include "elf/frames.h"
 #include "engine/core/callers.h"
 #include "engine/patch/activation.h"
+#include "engine/patch/counters.h"
+#include "engine/patch/stub_table.h"
 #include "engine/patch/threads.h"
-#include "sysdeps/unwind.h"
-
-enum supply { SUPPLY_ADDED, SUPPLY_HAD, SUPPLY_IMPOSSIBLE };
 
 static bool read_memory(struct fast_space *space, address_t from, void *to, size_t size)
 {
     return memory_read_all(&fast_memory(space)->reader, from, to, size);
 }
 
-/* The agent may be reading an entry, and takes it for valid by its epoch. */
-static void publish(struct fast_space *space, address_t to, const void *entry, size_t size,
-                    size_t epoch_offset)
-{
-    space_must_write(space->target, to, entry, size);
-    space_must_write(space->target, to + epoch_offset, &space->state.epoch,
-                     sizeof space->state.epoch);
-}
-
-static address_t stub_state_at(const struct fast_space *space, size_t index)
-{
-    return space->agent.tables + index % AGENT_STUBS * sizeof(struct agent_stub);
-}
-
 static bool read_stub(struct fast_space *space, address_t inside, struct agent_stub *stub)
 {
-    uint64_t index = (inside - space->agent.stubs) / AGENT_STUB_SIZE;
-    return space->agent.stubs && index < AGENT_STUBS &&
-           read_memory(space, stub_state_at(space, index), stub, sizeof *stub) && stub->origin;
+    const struct agent_stub *found = stub_table_at(space, inside);
+    if (found)
+        *stub = *found;
+    return found;
 }
 
 address_t stubs_origin(struct fast_space *space, address_t address)
 {
     struct agent_stub stub;
     return read_stub(space, address, &stub) ? stub.origin : address;
-}
-
-/* A stub of an earlier attachment serves again for the same return address. */
-static enum supply supply_stub(struct fast_space *space, const struct agent_stub *wanted)
-{
-    address_t chosen = 0;
-    struct agent_stub stub, entry = *wanted;
-    for (size_t i = 0; i < AGENT_PROBES; i++) {
-        address_t at = stub_state_at(space, agent_home(wanted->return_to, AGENT_STUBS) + i);
-        if (!read_memory(space, at, &stub, sizeof stub))
-            return SUPPLY_IMPOSSIBLE;
-        bool is_old = stub.epoch < space->state.first_epoch;
-        if (stub.return_to == wanted->return_to && !is_old && stub.target == wanted->target) {
-            if (stub.epoch == space->state.epoch)
-                return SUPPLY_HAD;
-            entry.epoch = stub.epoch; /* calls may be open in it */
-            chosen = at;
-            break;
-        }
-        if (!chosen && (!stub.return_to || (stub.return_to == wanted->return_to && is_old)))
-            chosen = at;
-        if (!stub.return_to)
-            break;
-    }
-    if (!chosen)
-        return SUPPLY_IMPOSSIBLE;
-    publish(space, chosen, &entry, sizeof entry, offsetof(struct agent_stub, epoch));
-    return SUPPLY_ADDED;
-}
-
-static bool make_rule(const struct address_space *space, address_t pc, struct agent_rule *rule)
-{
-    const struct module *module = space_module_at(space, pc - 1);
-    const struct unwind_machine *machine = unwind_machine_find(space->abi->machine);
-    struct elf_frame_rule found = {.frame_register = machine->frame_pointer};
-    if (!module || !elf_frame_rule(module->image, pc - 1 - module->bias, &found))
-        return false;
-    *rule =
-        (struct agent_rule){.pc = pc,
-                            .cfa_offset = (int32_t)found.cfa_offset,
-                            .return_offset = (int32_t)found.return_address.offset,
-                            .frame_pointer_offset = found.frame_pointer.kind == ELF_SAVED_ON_STACK
-                                                        ? (int32_t)found.frame_pointer.offset
-                                                        : 0,
-                            .from_frame_pointer = found.cfa_register == machine->frame_pointer,
-                            .is_outermost = found.is_outermost};
-    return found.is_outermost ||
-           (!found.is_signal && !found.needs_expression && rule->cfa_offset == found.cfa_offset &&
-            found.return_address.kind == ELF_SAVED_ON_STACK &&
-            found.frame_pointer.kind != ELF_SAVED_IN_REGISTER &&
-            (rule->from_frame_pointer || found.cfa_register == machine->stack_pointer));
-}
-
-static enum supply supply_rule(struct task *task, address_t pc, struct agent_rule *rule)
-{
-    struct fast_space *space = task_fast_space(task);
-    address_t vacant = 0;
-    for (size_t i = 0; i < AGENT_PROBES; i++) {
-        address_t at = space->agent.tables + offsetof(struct agent_tables, rules) +
-                       (agent_home(pc, AGENT_RULES) + i) % AGENT_RULES * sizeof *rule;
-        if (!read_memory(space, at, rule, sizeof *rule))
-            return SUPPLY_IMPOSSIBLE;
-        if (rule->epoch == space->state.epoch && rule->pc == pc)
-            return SUPPLY_HAD;
-        if (rule->epoch != space->state.epoch) {
-            vacant = at;
-            break;
-        }
-    }
-    if (!vacant || !make_rule(&space->target->base, pc, rule))
-        return SUPPLY_IMPOSSIBLE;
-    struct stopped_thread thread = task_view(task);
-    recorder_locate(&space->fast->core->recorder, &thread, pc);
-    recorder_deliver(&space->fast->core->recorder);
-    publish(space, vacant, rule, sizeof *rule, offsetof(struct agent_rule, epoch));
-    return SUPPLY_ADDED;
-}
-
-/* Walks the stack just as the agent will. */
-static enum supply supply_rules(struct task *task, address_t pc, address_t stack)
-{
-    struct fast_space *space = task_fast_space(task);
-    const struct abi *abi = task_abi(task);
-    struct memory_reader *memory = &fast_memory(space)->reader;
-    uint64_t dwarf[UNWIND_REGISTERS];
-    abi->dwarf_registers(&task->registers, dwarf);
-    address_t frame_pointer = dwarf[unwind_machine_find(abi->machine)->frame_pointer];
-
-    enum supply supply = SUPPLY_HAD;
-    for (size_t count = 0; count < space->state.backtrace_depth; count++) {
-        struct agent_rule rule;
-        enum supply step = supply_rule(task, pc, &rule);
-        if (step != SUPPLY_HAD)
-            supply = step;
-        if (step == SUPPLY_IMPOSSIBLE || rule.is_outermost)
-            break;
-        stack = (rule.from_frame_pointer ? frame_pointer : stack) + (uint64_t)rule.cfa_offset;
-        if (rule.frame_pointer_offset)
-            frame_pointer =
-                memory_read_word(memory, stack + (uint64_t)rule.frame_pointer_offset, sizeof stack);
-        pc = memory_read_word(memory, stack + (uint64_t)rule.return_offset, sizeof pc);
-        pc = stubs_origin(space, registers_strip_signature(pc));
-    }
-    return supply;
-}
-
-static uint32_t counter_of(struct fast *fast, const struct probe *probe)
-{
-    uintptr_t number = (uintptr_t)map_get(&fast->counters, probe->id);
-    if (!number) {
-        VECTOR_PUSH(&fast->counted, probe->id);
-        map_put(&fast->counters, probe->id, (void *)(number = fast->counted.count));
-    }
-    return (uint32_t)number - 1;
 }
 
 static address_t copy_name(struct task *task, const char *name)
@@ -172,9 +43,10 @@ static bool complete_site(struct task *task, address_t thunk, const struct probe
     recorder_define(&space->fast->core->recorder, site->probe, base->abi, base, site->home);
     head.plan = activation_copy_plan(task, site->probe);
     head.name = space->state.hook ? copy_name(task, site->probe->name) : 0;
-    head.errno_offset = space_errno_offset(base, site->address);
+    head.errno_offset = (int32_t)space_errno_offset(base, site->address);
     head.probe = site->probe->id;
-    head.counter = counter_of(space->fast, site->probe);
+    head.counter = counters_index(space->fast, site->probe);
+    head.blind_counter = site->kind == SITE_IMPORT_TARGET ? 0 : head.counter;
     return (head.plan || !site->probe->plan) && (head.name || !space->state.hook) &&
            remote_memory_write(fast_memory(space), thunk, &head, sizeof head);
 }
@@ -233,7 +105,7 @@ bool stubs_supply(struct task *task, const struct edit *edit)
     if (!site || (site->kind == SITE_IMPORT_TARGET &&
                   !callers_use_pointer(task, site, call.return_address))) {
         stub.use = STUB_UNTRACED;
-        return call.return_address && supply_stub(space, &stub) == SUPPLY_ADDED;
+        return call.return_address && stub_table_supply(task, &stub) == SUPPLY_ADDED;
     }
 
     /* A tail call from a function on a breakpoint must return with it. */
@@ -248,17 +120,13 @@ bool stubs_supply(struct task *task, const struct edit *edit)
     if (!complete_site(task, thunk, site))
         return give_up(space, site, FALLBACK_NO_MEMORY);
     stub.use = site->probe->entry_suffices ? STUB_ENTRY_ONLY : STUB_TRACED;
-    enum supply rules =
-        stub.use == STUB_TRACED ? supply_rules(task, stub.origin, call.stack) : SUPPLY_HAD;
-    if (rules == SUPPLY_IMPOSSIBLE)
-        return give_up(space, site, FALLBACK_UNWIND);
 
     /* Other threads may use the stub at once, so the definitions come first. */
     struct stopped_thread thread = task_view(task);
     if (recorder->config->wants_callers)
         recorder_locate(recorder, &thread, stub.origin);
     recorder_deliver(recorder);
-    enum supply supply = supply_stub(space, &stub);
+    enum supply supply = stub_table_supply(task, &stub);
     if (supply == SUPPLY_IMPOSSIBLE)
         return give_up(space, site, FALLBACK_NO_MEMORY);
     fast_note_hit(space->fast, site->probe, FALLBACK_COUNT);
@@ -267,8 +135,7 @@ bool stubs_supply(struct task *task, const struct edit *edit)
     uint64_t request = hash_mix(registers_hash(&task->registers), thunk);
     bool repeated = own->last_request == request;
     own->last_request = request;
-    return supply == SUPPLY_ADDED || rules == SUPPLY_ADDED || was_bound != own->binding ||
-           !repeated;
+    return supply == SUPPLY_ADDED || was_bound != own->binding || !repeated;
 }
 
 static void adopt_chain(struct task *task, const struct call_frame *call,
@@ -284,7 +151,7 @@ static void adopt_chain(struct task *task, const struct call_frame *call,
         ENGINES_TELL(space->fast->core, adopt_call, task, call, edit->sites.items);
 }
 
-void stubs_step_aside(struct task *task)
+bool stubs_step_aside(struct task *task)
 {
     struct fast_space *space = task_fast_space(task);
     const struct abi *abi = task_abi(task);
@@ -293,8 +160,9 @@ void stubs_step_aside(struct task *task)
     struct agent_stub stub;
     if (!read_stub(space, call.return_address, &stub) ||
         !registers_set_return_address(task->tid, &task->registers, stub.origin))
-        return;
+        return false;
     memory_cache_clear(space->fast->core->loop.cache);
     call.return_address = stub.origin;
     adopt_chain(task, &call, &stub);
+    return true;
 }

@@ -1,5 +1,5 @@
-/* Supplies what the agent lacks to record a call: a stub for its return address, its probe's plan,
- * and the rules for its backtrace. */
+/* Supplies what the agent lacks to record a call: a stub for its return address, and its probe's
+ * plan. */
 #pragma once
 
 #include "engine/patch/state.h"
@@ -12,5 +12,5 @@ bool stubs_supply(struct task *task, const struct edit *edit);
 address_t stubs_origin(struct fast_space *space, address_t address);
 
 /* At entry to a function that looks at its caller: if a traced call has jumped here, gives it its
- * true return address, and leaves its return to the breakpoint engine. */
-void stubs_step_aside(struct task *task);
+ * true return address, and leaves its return to the breakpoint engine. Returns whether so. */
+bool stubs_step_aside(struct task *task);

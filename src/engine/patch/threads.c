@@ -2,10 +2,7 @@
 
 #include "engine/patch/shared.h"
 #include "engine/patch/signals.h"
-
-/* Every thread starts with a small ring, and the first few to fill theirs get a large one. A record
- * may take an eighth of its ring. */
-enum { SMALL_RING = 128 << 10, LARGE_RING = 1 << 20, MAX_RING = 128 << 20, MAX_LARGE_RINGS = 24 };
+#include "engine/patch/thread_memory.h"
 
 static address_t binding_at(const struct fast_space *space, size_t index)
 {
@@ -26,26 +23,9 @@ void threads_reset(struct fast_space *space, struct task *task)
     space->state.tracer_word = space->shared
                                    ? shared_memory_tracer_word(space->shared)
                                    : space->agent.state + offsetof(struct agent_state, active);
+    space->state.first_thread = space->shared ? shared_memory_first_thread(space->shared) : 0;
+    space->state.samples = space->fast->samples;
     fast_write_state(space);
-}
-
-static uint32_t usual_ring_size(const struct trace_config *config)
-{
-    uint64_t wanted =
-        MAX(MAX(64 * (uint64_t)config->limits.string, 1024 * (uint64_t)config->limits.array),
-            64 * (uint64_t)config->backtrace_depth);
-    uint32_t size = SMALL_RING;
-    while (size < wanted && size < MAX_RING)
-        size *= 2;
-    return size;
-}
-
-/* To grow, a ring needs its thread to stop, and with --drop no thread is to wait for us. */
-static uint32_t first_ring_size(const struct fast_space *space)
-{
-    uint32_t usual = usual_ring_size(space->fast->core->config);
-    return space->state.drops && space->fast->large_rings < MAX_LARGE_RINGS ? MAX(usual, LARGE_RING)
-                                                                            : usual;
 }
 
 static void point_binding(struct fast_space *space, address_t binding, address_t thread)
@@ -59,41 +39,6 @@ static void unbind(struct fast_space *space, struct fast_thread *thread)
     if (thread->binding)
         point_binding(space, thread->binding, 0);
     thread->binding = 0;
-}
-
-static void drop_ring(struct fast_space *space, struct fast_thread *thread)
-{
-    struct fast *fast = space->fast;
-    if (!thread->ring)
-        return;
-    if (thread->ring->shared->head != thread->ring->tail || thread->ring->shared->lost)
-        drain_all(&fast->drain);
-    if (space->state.counts_only)
-        drain_counters(&fast->drain, thread->ring, fast->counted.items, fast->counted.count);
-    fast->large_rings -= thread->ring->size > usual_ring_size(fast->core->config);
-    drain_remove_ring(&fast->drain, thread->ring);
-    shared_block_return(space->shared, thread->block);
-    thread->ring = NULL;
-}
-
-static bool give_ring(struct task *task, uint32_t size)
-{
-    struct fast_space *space = task_fast_space(task);
-    struct fast_thread *thread = traced_task(task)->fast;
-    struct fast *fast = space->fast;
-    size_t block_size = AGENT_RING_OFFSET + (size_t)size * (space->state.counts_only ? 2 : 1);
-    struct shared_block *block = shared_block_take(space->shared, task, block_size);
-    if (!block)
-        return false;
-    drop_ring(space, thread);
-    thread->block = block;
-    thread->ring = drain_add_ring(&fast->drain, block->local, size, (uint32_t)task->tid);
-    traced_task(task)->is_busy = &thread->ring->shared->busy;
-    thread->ring->may_grow = size < LARGE_RING && !space->state.drops;
-    fast->large_rings += size > usual_ring_size(fast->core->config);
-    if (thread->binding)
-        point_binding(space, thread->binding, block->remote);
-    return true;
 }
 
 /* The agent stops at the first entry with the key, so that one must be taken if there is one. */
@@ -161,13 +106,14 @@ bool threads_bind(struct task *task)
         traced_task(twin)->fast->thread_pointer = 0;
     }
     if (task->vforked_from || task->process->state == PROCESS_SILENT ||
-        (!thread->ring && !give_ring(task, first_ring_size(space))))
+        (!thread->memory && !(thread->memory = thread_memory_take(task))))
         return false;
     thread->binding = find_binding(space, thread->thread_pointer);
     if (!thread->binding)
         return false;
+    traced_task(task)->is_busy = &thread->memory->shared->busy;
     space_must_write(space->target, thread->binding, &thread->thread_pointer, sizeof(address_t));
-    point_binding(space, thread->binding, thread->block->remote);
+    point_binding(space, thread->binding, thread->memory->remote);
     return true;
 }
 
@@ -177,7 +123,8 @@ void threads_end(struct task *task)
     if (!traced->fast)
         return;
     unbind(task_fast_space(task), traced->fast);
-    drop_ring(task_fast_space(task), traced->fast);
+    if (traced->fast->memory)
+        thread_memory_return(task);
     free(traced->fast);
     traced->fast = NULL;
     traced->is_busy = NULL;
@@ -190,19 +137,14 @@ bool threads_is_busy(const struct task *task)
 
 enum verdict threads_settle(struct task *task)
 {
-    struct fast *fast = task_fast_space(task)->fast;
     struct fast_thread *thread = traced_task(task)->fast;
-    struct ring *ring = thread ? thread->ring : NULL;
-    if (ring)
-        ring->shared->owes_stop = 0;
+    if (thread && thread->memory)
+        thread->memory->shared->owes_stop = 0;
 
     /* A signal can be delivered only from this very stop, which a system call would end. */
     if (thread && thread->holds_signal)
         return signals_deliver_held(task);
-    if (ring && ring->crowded) {
-        ring->may_grow = ring->crowded = false;
-        if (fast->large_rings < MAX_LARGE_RINGS)
-            give_ring(task, LARGE_RING);
-    }
+    if (thread && thread->memory)
+        thread_memory_relieve(task);
     return VERDICT_RESUME;
 }

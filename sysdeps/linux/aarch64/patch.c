@@ -169,7 +169,7 @@ bool patch_fears_jump_table(const struct code *function)
 
 void patch_adapt_agent(void *file, size_t size)
 {
-    enum { STUB_ALIGNMENT = 32 };
+    enum { STUB_ALIGNMENT = 16 };
     static const uint8_t placeholder[] = {STUB_MASK_PLACEHOLDER};
     address_t highest_user_address = (UINT64_C(1) << 55) - 1;
     uint64_t mask = align_down(a64_strip(highest_user_address), STUB_ALIGNMENT);

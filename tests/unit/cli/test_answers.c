@@ -18,7 +18,7 @@ TEST(the_table_counts_totals_and_calls_without_a_return)
     stream_whole_call(stream, WRITE_SYSCALL, 100, 1);
     stream_return(stream, WRITE, 100, 1);
     stream_call(stream, OUTER, 100, 1);
-    buffer_add(&stream->payload, &(struct record_totals){3, 6 * NS_PER_MS},
+    buffer_add(&stream->payload, &(struct record_totals){.calls = 3, .duration_ns = 6 * NS_PER_MS},
                sizeof(struct record_totals));
     stream_send(stream, (struct record){.kind = RECORD_TOTALS, .probe = OUTER});
     stream_send(stream, (struct record){.kind = RECORD_LOSS, .frame = 5});

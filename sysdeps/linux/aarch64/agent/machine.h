@@ -9,8 +9,10 @@ enum { MACHINE_ARGUMENT_WORDS = 8 };
 /* What a trampoline saves on the stack. `registers.stack` is the stack pointer after the return. */
 struct agent_frame {
     struct capture_registers registers;
-    uint64_t temporaries[8];                 /* x9 to x15, and x18 */
+    uint64_t temporaries[8]; /* x9 to x15, and x18 */
+    uint64_t flags;
     address_t destination;                   /* where the trampoline goes on */
+    address_t target;                        /* what a stub calls */
     address_t frame_pointer, return_address; /* at entry */
 };
 
@@ -18,9 +20,36 @@ ASSERT_OFFSET(struct agent_frame, temporaries, FRAME_TEMPORARIES);
 ASSERT_OFFSET(struct agent_frame, destination, FRAME_DESTINATION);
 ASSERT_OFFSET(struct agent_frame, frame_pointer, FRAME_RECORD);
 ASSERT_OFFSET(struct agent_frame, return_address, FRAME_RECORD + 8);
-_Static_assert(sizeof(struct agent_frame) == FRAME_SIZE, "the trampolines make room for it");
+ASSERT_OFFSET(struct agent_frame, flags, FRAME_FLAGS);
+ASSERT_OFFSET(struct agent_frame, target, FRAME_TARGET);
+ASSERT_SIZE(struct agent_frame, FRAME_SIZE);
 
-/* Keeps them too, which the kernel does not do for scalable vectors. */
+/* At an entry: has `stub` call `target`. The link register points into a stub at all times. */
+static inline void machine_call_through(struct agent_frame *frame, address_t stub, address_t target)
+{
+    frame->destination = frame->return_address = stub;
+    frame->target = target;
+}
+
+static inline address_t machine_thread_pointer(void)
+{
+    address_t pointer;
+    __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+    return pointer;
+}
+
+/* Survives a fault, and then gives false. */
+static inline bool machine_try_load(address_t from, uint64_t *word)
+{
+    uint64_t failed = 1, loaded;
+    __asm__ volatile("1: ldr %1, [%2]\n\tmov %0, #0\n2:\n" MACHINE_MAY_FAULT
+                     : "+r"(failed), "=r"(loaded)
+                     : "r"(from));
+    *word = loaded;
+    return !failed;
+}
+
+/* Keeps the vector registers, which the kernel does not do for scalable ones. */
 MACHINE_HIDDEN int64_t machine_syscall(int64_t number, uint64_t a, uint64_t b, uint64_t c,
                                        uint64_t d);
 

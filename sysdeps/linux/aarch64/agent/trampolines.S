@@ -1,12 +1,8 @@
-/* Between the program and the agent's C code. A linker may clobber x16 and x17 in any call. All
- * other general registers are kept, since a compiler knows which ones a static function leaves
- * alone. */
+/* Between the program and the agent's C code. A linker may clobber x16 and x17 in any call. The
+ * flags and all other general registers are kept, since a compiler knows which ones a static
+ * function leaves alone, and written assembly may pass values in any. */
 #include "agent/trampolines.inc"
 #include "stub_mask.h"
-
-/* The words in a stub that lead to `second_frame_address` and to its `origin`. */
-#define STUB_SECOND 20
-#define STUB_LINK 24
 
     .arch armv8-a+simd+sve
 
@@ -23,7 +19,7 @@
     \pair x15, x18, [sp, #FRAME_TEMPORARIES + 48]
 .endm
 
-/* Calls name(frame, argument, thread pointer), and leaves the frame's destination in x16. */
+/* Calls name(frame, argument), and leaves the frame's destination in x16 and its target in x17. */
 .macro run_agent name, argument
     mov x16, sp
     sub sp, sp, #FRAME_SIZE
@@ -36,15 +32,18 @@
     transfer stp, str
     mov x0, sp
     mov x1, \argument
-    mrs x2, tpidr_el0
+    mrs x2, nzcv
+    str x2, [sp, #FRAME_FLAGS]
     bl \name
     cbz x0, 1f
     stlrb wzr, [x0, #THREAD_BUSY]
     ldrb w0, [x0, #THREAD_OWES_STOP]
     cbz w0, 1f
-    bl stop
-1:  transfer ldp, ldr
-    ldr x16, [sp, #FRAME_DESTINATION]
+    bl machine_stop
+1:  ldr x2, [sp, #FRAME_FLAGS]
+    msr nzcv, x2
+    transfer ldp, ldr
+    ldp x16, x17, [sp, #FRAME_DESTINATION]
     ldp x29, x30, [sp, #FRAME_RECORD]
     .cfi_restore x29
     .cfi_restore x30
@@ -57,17 +56,7 @@
 export ltrace_agent_enter
     .cfi_startproc
     run_agent agent_enter, x17
-    adr x17, machine_stubs
-    cmp x16, x17
-    b.lo 2f
-    adrp x17, stubs_end
-    add x17, x17, :lo12:stubs_end
-    cmp x16, x17
-    b.hs 2f
-    mov x17, x30
-    .cfi_register x30, x17
-    mov x30, x16
-2:  br x16
+    br x16
     .cfi_endproc
 
 /* To an unwinder, the stub has called this. */
@@ -75,20 +64,7 @@ export ltrace_agent_enter
 leave_trampoline:
     .cfi_startproc
     run_agent agent_leave, x30
-    and x16, x30, #-STUB_SIZE
-    ldr x17, [x16, #STUB_LINK]!
-    add x16, x16, x17
-    ldr x30, [x16, #STUB_RETURN_TO - STUB_ORIGIN]
     ret
-    .cfi_endproc
-
-function machine_load
-    .cfi_startproc
-    mov x1, x0
-    mov x0, #0
-1:  ldr x0, [x1]
-2:  ret
-    may_fault 1b, 2b, 2b
     .cfi_endproc
 
 function machine_copy
@@ -207,28 +183,28 @@ function machine_call_out
  * is in x17, since libunwind writes to the place of x30 when it catches, and in memory, since
  * libunwind has no other rules here. */
 
-/* breg30 0; const8u MASK; and; plus_uconst offset; dup. The callee may have signed the register. */
-#define STUB_WORD_AT(offset) 0x8e, 0, 0x0e, STUB_MASK_PLACEHOLDER, 0x1a, 0x23, offset, 0x12
-
 .macro stub
-    adrp x16, agent_tables + state + STUB_TARGET
-    ldr x16, [x16, :lo12:agent_tables + state + STUB_TARGET]
-    blr x16
+    blr x17
     adr x30, . + 4
     b leave_trampoline
-    .long second_frame_address - .
-    .quad agent_tables + state + STUB_ORIGIN - .
+    .long stub_links - .
 .endm
 
-    .p2align 5
+/* breg30 0; const8u MASK; and. The callee may have signed the register. */
+#define STUB_START 0x8e, 0, 0x0e, STUB_MASK_PLACEHOLDER, 0x1a
+
+/* plus_uconst 12 */
+#define TO_STUB_LINKS 0x23, 12, FOLLOW_LINK
+
+/* An unwinder looks at the byte before a return address, so stub 0 is never used. */
+    .p2align 4
     .cfi_startproc
     .cfi_return_column x17
     .cfi_same_value x30
     .cfi_def_cfa_offset 1
-    .cfi_escape 0x16, 31, 2, 0x8f, 0                                 /* val_expression sp */
-    .cfi_escape 0x10, 17, 18, STUB_WORD_AT(STUB_SECOND), 0x94, 4, 0x22 /* expression x17 */
+    .cfi_escape 0x16, 31, 2, 0x8f, 0                     /* val_expression sp */
+    .cfi_escape 0x10, 17, 18, STUB_START, TO_STUB_LINKS  /* expression x17 */
     all_stubs stub
-stubs_end:
     .cfi_endproc
 
 /* Never runs. The return address is the stub's `origin`, which passes over outer stubs. */
@@ -236,7 +212,9 @@ stubs_end:
     .cfi_return_column x17
     .cfi_same_value x30
     EVEN_OUT_STACK(31)
-    .cfi_escape 0x10, 17, 17, STUB_WORD_AT(STUB_LINK), 0x06, 0x22 /* expression x17 */
+    /* expression x17, with dup; dup, and plus_uconst 8; deref */
+    .cfi_escape 0x10, 17, 23 + ORIGIN_FROM_TABLES_SIZE, STUB_START, 0x12, 0x12, TO_STUB_LINKS
+    .cfi_escape 0x23, 8, 0x06, ORIGIN_FROM_TABLES
     udf #0
 second_frame:
     udf #0
@@ -244,7 +222,7 @@ second_frame:
 
     .section .data.rel.ro, "aw"
     .p2align 3
-second_frame_address:
-    .quad second_frame
+stub_links:
+    .quad second_frame, agent_tables
 
 variable has_sve /* 0 until known, then 1 for no and more for yes */

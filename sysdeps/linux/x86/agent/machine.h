@@ -6,21 +6,57 @@
 
 enum { MACHINE_ARGUMENT_WORDS = 6 };
 
-/* What a trampoline saves on the stack. `registers.stack` is the stack pointer after the return. */
+/* What a trampoline has on the stack. It ends at `registers.stack`, the stack pointer after the
+ * return. */
 struct agent_frame {
     struct capture_registers registers;
-    uint64_t rax, r10, r11;
-    address_t return_address, frame_pointer; /* at entry */
-    address_t destination;                   /* where the thunk goes on */
+    uint64_t r10, r11, flags;
+    address_t frame_pointer; /* at entry */
+    address_t target;        /* what a stub calls */
+    address_t destination;   /* where the thunk goes on */
+    uint64_t rax;
+    address_t link; /* to the thunk or the stub */
+    address_t return_address;
 };
 
-ASSERT_OFFSET(struct agent_frame, rax, FRAME_RAX);
 ASSERT_OFFSET(struct agent_frame, r10, FRAME_R10);
 ASSERT_OFFSET(struct agent_frame, r11, FRAME_R11);
-ASSERT_OFFSET(struct agent_frame, return_address, FRAME_RETURN_ADDRESS);
+ASSERT_OFFSET(struct agent_frame, flags, FRAME_FLAGS);
 ASSERT_OFFSET(struct agent_frame, frame_pointer, FRAME_POINTER);
+ASSERT_OFFSET(struct agent_frame, target, FRAME_TARGET);
 ASSERT_OFFSET(struct agent_frame, destination, FRAME_DESTINATION);
-_Static_assert(sizeof(struct agent_frame) == FRAME_SIZE, "the trampolines make room for it");
+ASSERT_OFFSET(struct agent_frame, rax, FRAME_RAX);
+ASSERT_OFFSET(struct agent_frame, link, FRAME_LINK);
+ASSERT_OFFSET(struct agent_frame, return_address, FRAME_RETURN_ADDRESS);
+ASSERT_SIZE(struct agent_frame, FRAME_SIZE);
+
+/* At an entry: has `stub` call `target`. */
+static inline void machine_call_through(struct agent_frame *frame, address_t stub, address_t target)
+{
+    frame->destination = stub;
+    frame->target = target;
+}
+
+/* 0 if the thread has none. */
+static inline address_t machine_thread_pointer(void)
+{
+    address_t pointer = 0;
+    __asm__ volatile("1: mov %%fs:0, %0\n2:\n" MACHINE_MAY_FAULT : "+r"(pointer));
+    return pointer;
+}
+
+/* Survives a fault, and then gives false. */
+static inline bool machine_try_load(address_t from, uint64_t *word)
+{
+    uint32_t failed = 1;
+    uint64_t loaded;
+    __asm__ volatile("1: mov (%2), %1\n\txor %0, %0\n2:\n" MACHINE_MAY_FAULT
+                     : "+r"(failed), "=r"(loaded)
+                     : "r"(from)
+                     : "cc");
+    *word = loaded;
+    return !failed;
+}
 
 /* At a return, and at an entry whose destination is machine_return. */
 static inline void machine_set_result(struct agent_frame *frame, uint64_t result)

@@ -1,115 +1,122 @@
-/* Between the program and the agent's C code. All general registers are kept, since a compiler
- * knows which ones a static function leaves alone. */
+/* Between the program and the agent's C code. The flags and all general registers are kept, since a
+ * compiler knows which ones a static function leaves alone, and written assembly may pass values in
+ * any. The agent has no string instruction, so the direction flag does not matter to it. */
 #include "agent/trampolines.inc"
 
-/* Both trampolines are called with the program's return address above their own. An unwinder goes
- * straight there. */
-.macro begin_trampoline
-    .cfi_startproc
-    .cfi_def_cfa_offset 16
-    push %rbp
-    .cfi_def_cfa_offset 24
-    .cfi_offset %rbp, -24
-    mov %rsp, %rbp
-    .cfi_def_cfa_register %rbp
-    sub $FRAME_SIZE, %rsp
-    and $-16, %rsp
-    mov %r10, FRAME_R10(%rsp)
-    mov %r11, FRAME_R11(%rsp)
-    lea 24(%rbp), %r10
-    mov %r10, FRAME_STACK(%rsp)
+/* These are quicker than pushf and popf, and leave the trap flag alone. Both use rax. */
+.macro save_flags
+    lahf
+    seto %al
+    mov %eax, FRAME_FLAGS(%rsp)
 .endm
 
+.macro restore_flags
+    mov FRAME_FLAGS(%rsp), %eax
+    add $0x7f, %al
+    sahf
+.endm
+
+/* Moves registers to or from the frame's words, from number `first` on. */
+.macro save_words first, registers:vararg
+    .set word, \first
+.irp register, \registers
+    mov %\register, 8 * word(%rsp)
+    .set word, word + 1
+.endr
+.endm
+
+.macro restore_words first, registers:vararg
+    .set word, \first
+.irp register, \registers
+    mov 8 * word(%rsp), %\register
+    .set word, word + 1
+.endr
+.endm
+
+/* Calls name(frame, rsi). The stack may be aligned in any way, which the agent does not mind. */
 .macro call_agent name
+    mov %r10, FRAME_R10(%rsp)
+    mov %r11, FRAME_R11(%rsp)
+    lea FRAME_SIZE(%rsp), %rax
+    mov %rax, FRAME_STACK(%rsp)
     mov %rsp, %rdi
-    xor %edx, %edx
-1:  mov %fs:0, %rdx
-2:  may_fault 1b, 2b, 2b
     call \name
     test %rax, %rax
     jz 3f
     movb $0, THREAD_BUSY(%rax)
     cmpb $0, THREAD_OWES_STOP(%rax)
     jz 3f
-    call stop
+    call machine_stop
 3:  mov FRAME_R10(%rsp), %r10
     mov FRAME_R11(%rsp), %r11
 .endm
 
-.macro end_trampoline
-    mov %rbp, %rsp
-    pop %rbp
-    .cfi_def_cfa %rsp, 16
-    .cfi_restore %rbp
-    ret
-    .cfi_endproc
-.endm
-
-/* Leaves the thunk's destination in the red zone, 24 bytes below the stack pointer. */
-    .p2align 4
+/* A thunk calls this, with the program's return address above its own. An unwinder goes straight
+ * there. The frame's destination and target stay behind in the red zone. */
+    .p2align 6
 export ltrace_agent_enter
-    begin_trampoline
-    mov %rdi, 0(%rsp)
-    mov %rsi, 8(%rsp)
-    mov %rdx, 16(%rsp)
-    mov %rcx, 24(%rsp)
-    mov %r8, 32(%rsp)
-    mov %r9, 40(%rsp)
-    mov %rax, FRAME_RAX(%rsp)
-    mov 16(%rbp), %rax
-    mov %rax, FRAME_RETURN_ADDRESS(%rsp)
-    mov (%rbp), %rax
-    mov %rax, FRAME_POINTER(%rsp)
-    mov 8(%rbp), %rsi
-    sub $SITE_TO_RETURN, %rsi
-    call_agent agent_enter
-    mov 0(%rsp), %rdi
-    mov 8(%rsp), %rsi
-    mov 16(%rsp), %rdx
-    mov 24(%rsp), %rcx
-    mov 32(%rsp), %r8
-    mov 40(%rsp), %r9
-    mov FRAME_DESTINATION(%rsp), %rax
-    mov %rax, -8(%rbp)
-    mov FRAME_RAX(%rsp), %rax
-    end_trampoline
-
-    .p2align 4
-leave_trampoline:
-    begin_trampoline
-    mov %rax, 0(%rsp)
-    mov %rdx, 8(%rsp)
-    mov %rdi, 16(%rsp)
-    mov %rsi, 24(%rsp)
-    mov %rcx, 32(%rsp)
-    mov %r8, 40(%rsp)
-    mov %r9, 48(%rsp)
-    mov 8(%rbp), %rsi
-    call_agent agent_leave
-    mov 0(%rsp), %rax
-    mov 8(%rsp), %rdx
-    mov 16(%rsp), %rdi
-    mov 24(%rsp), %rsi
-    mov 32(%rsp), %rcx
-    mov 40(%rsp), %r8
-    mov 48(%rsp), %r9
-    end_trampoline
-
-function machine_load
     .cfi_startproc
-    xor %eax, %eax
-1:  mov (%rdi), %rax
-2:  ret
-    may_fault 1b, 2b, 2b
+    .cfi_def_cfa_offset 16
+    lea -FRAME_LINK(%rsp), %rsp
+    .cfi_def_cfa_offset FRAME_SIZE
+    mov %rax, FRAME_RAX(%rsp)
+    save_flags
+    save_words 1, rsi, rdx, rcx
+    mov FRAME_LINK(%rsp), %rsi
+    sub $SITE_TO_RETURN, %rsi
+    cmpb $0, agent_state + STATE_SAMPLES(%rip)
+    je .Ltrace
+
+    /* A call that is only counted needs no more registers. The agent handles all unusual cases. */
+    xor %edx, %edx
+1:  mov %fs:0, %rdx
+2:  may_fault 1b, 2b, 2b
+    imul $HASH_FACTOR, %rdx, %rax
+    shr $HASH_SHIFT - BINDING_SHIFT, %rax
+    and $(BINDING_COUNT - 1) << BINDING_SHIFT, %eax
+    lea agent_tables + TABLES_BINDINGS(%rip), %rcx
+    cmp %rdx, (%rcx,%rax)
+    jne .Ltrace
+    mov BINDING_THREAD(%rcx,%rax), %rcx
+    test %rcx, %rcx
+    jz .Ltrace
+    cmpb $0, THREAD_BUSY(%rcx)
+    jne .Ltrace
+    mov SITE_BLIND_COUNTER(%rsi), %eax
+    cmp THREAD_COUNTER_COUNT(%rcx), %eax
+    jae .Ltrace
+    shl $COUNTER_SHIFT, %rax
+    add THREAD_COUNTERS(%rcx), %rax
+    mov COUNTER_COUNTDOWN(%rax), %edx
+    sub $1, %edx
+    jb .Ltrace
+    mov %edx, COUNTER_COUNTDOWN(%rax)
+    addq $1, COUNTER_SKIPPED(%rax)
+    mov SITE_GO(%rsi), %rax
+    mov %rax, FRAME_DESTINATION(%rsp)
+.Lgo_on:
+    restore_words 1, rsi, rdx, rcx
+    restore_flags
+    mov FRAME_RAX(%rsp), %rax
+    lea FRAME_LINK(%rsp), %rsp
+    .cfi_def_cfa_offset 16
+    ret
+
+.Ltrace:
+    .cfi_def_cfa_offset FRAME_SIZE
+    save_words 0, rdi
+    save_words 4, r8, r9
+    mov %rbp, FRAME_POINTER(%rsp)
+    call_agent agent_enter
+    restore_words 0, rdi
+    restore_words 4, r8, r9
+    jmp .Lgo_on
     .cfi_endproc
 
-/* `rep movsb` takes longer to start than most copies take. */
 function machine_copy
     .cfi_startproc
 1:  cmp $8, %rdx
     jb 3f
-    cmp $512, %rdx
-    ja 5f
     xor %ecx, %ecx
     sub $8, %rdx
 2:  mov (%rsi,%rcx), %rax
@@ -119,21 +126,18 @@ function machine_copy
     jb 2b
     mov (%rsi,%rdx), %rax
     mov %rax, (%rdi,%rdx)
-    jmp 6f
+    jmp 5f
 3:  test %rdx, %rdx
-    jz 6f
+    jz 5f
 4:  movzbl -1(%rsi,%rdx), %eax
     mov %al, -1(%rdi,%rdx)
     dec %rdx
     jnz 4b
-    jmp 6f
-5:  mov %rdx, %rcx
-    rep movsb
-6:  mov $1, %eax
+5:  mov $1, %eax
     ret
-7:  xor %eax, %eax
+6:  xor %eax, %eax
     ret
-    may_fault 1b, 6b, 7b
+    may_fault 1b, 5b, 6b
     .cfi_endproc
 
 /* Storing from an empty x87 stack would raise an exception; fxsave does not. */
@@ -144,15 +148,17 @@ function machine_save_vectors
 .endr
     test %sil, %sil
     jz 1f
-    sub $520, %rsp
-    .cfi_adjust_cfa_offset 520
-    fxsave (%rsp)
+    sub $528, %rsp
+    .cfi_adjust_cfa_offset 528
+    lea 15(%rsp), %rcx
+    and $-16, %rcx
+    fxsave (%rcx)
 .irp n, 0, 8, 16, 24
-    mov 32 + \n(%rsp), %rax
+    mov 32 + \n(%rcx), %rax
     mov %rax, FRAME_EXTENDED + \n(%rdi)
 .endr
-    add $520, %rsp
-    .cfi_adjust_cfa_offset -520
+    add $528, %rsp
+    .cfi_adjust_cfa_offset -528
 1:  ret
     .cfi_endproc
 
@@ -211,38 +217,43 @@ function machine_call_out
     .cfi_endproc
 
 /* A stub takes the caller's return address off the stack and makes the call itself, so arguments
- * stay in place. Afterwards it puts the address back from its struct agent_stub.
+ * stay in place. Afterwards the agent puts the address back from the struct agent_stub.
  *
  * A stub unwinds to `second_frame`, for the reason that trampolines.inc gives:
- *   CFA = rsp + 1, and rsp stays. Both are 8 more at offsets 0 and 17 to 22, where a return address
- *         is on the stack.
- *   r10 is the `origin` next to the `target` that the stub's call reads. That passes over outer
- *         stubs.
- *   r11 is the return address, since libunwind writes to the place of rip when it catches. */
-
-/* breg16 -1; lit16; and; lit1; shr; plus */
-#define ADD_PUSHED 0x80, 0x7f, 0x40, 0x1a, 0x31, 0x25, 0x22
-
-/* breg16 0; const1s -32; and; dup; plus_uconst offset; deref_size 4; plus */
-#define STUB_PLUS_WORD_AT(offset) 0x80, 0, 0x09, 0xe0, 0x1a, 0x12, 0x23, offset, 0x94, 4, 0x22
-
+ *   CFA = rsp + 1, and rsp stays. Both are 8 more at the offsets 0 and 14, where a return
+ *         address is on the stack.
+ *   r10 is the stub's `origin`, which passes over outer stubs.
+ *   r11 is the return address, since libunwind writes to the place of rip when it catches.
+ * The rules find all that by the displacement of the second call, which leads to `tables_link`. */
 .macro stub
     lea 8(%rsp), %rsp
-    call *agent_tables + state + STUB_TARGET(%rip)
-    push agent_tables + state + STUB_RETURN_TO(%rip)
+    call *FRAME_TARGET - FRAME_SIZE(%rsp)
     call leave_trampoline
     ret
-    .fill 5, 1, 0xcc
-    .long second_frame - (. - 28)
+    int3
 .endm
 
-    .p2align 5
+/* lit0; breg16 3; lit12; and; ge; lit3; shl; plus. It also holds for a return address less 1. */
+#define ADD_PUSHED 0x30, 0x80, 3, 0x3c, 0x1a, 0x2a, 0x33, 0x24, 0x22
+
+/* breg16 0; const1s -16; and */
+#define STUB_START 0x80, 0, 0x09, 0xf0, 0x1a
+
+/* plus_uconst 10 */
+#define TO_TABLES_LINK 0x23, 10, FOLLOW_LINK
+
+#define SECOND_FRAME_TO_LINK 10
+
+    .p2align 4
     .cfi_startproc simple
     .cfi_return_column %r11
-    .cfi_escape 0x0f, 9, 0x77, 1, ADD_PUSHED                    /* def_cfa_expression */
-    .cfi_escape 0x16, 7, 9, 0x77, 0, ADD_PUSHED                 /* val_expression rsp */
-    .cfi_escape 0x10, 10, 13, STUB_PLUS_WORD_AT(7), 0x23, 19    /* expression r10 */
-    .cfi_escape 0x16, 11, 11, STUB_PLUS_WORD_AT(28)             /* val_expression r11 */
+    .cfi_escape 0x0f, 11, 0x77, 1, ADD_PUSHED    /* def_cfa_expression */
+    .cfi_escape 0x16, 7, 11, 0x77, 0, ADD_PUSHED /* val_expression rsp */
+    /* expression r10, with dup; dup */
+    .cfi_escape 0x10, 10, 17 + ORIGIN_FROM_TABLES_SIZE, STUB_START, 0x12, 0x12, TO_TABLES_LINK
+    .cfi_escape FOLLOW_LINK, ORIGIN_FROM_TABLES
+    /* val_expression r11, with lit; minus */
+    .cfi_escape 0x16, 11, 13, STUB_START, TO_TABLES_LINK, 0x30 + SECOND_FRAME_TO_LINK, 0x1c
     all_stubs stub
     .cfi_endproc
 
@@ -253,7 +264,29 @@ function machine_call_out
     .cfi_escape 0x16, 11, 2, 0x7a, 0
     .fill 2, 1, 0xcc
 second_frame:
-    int3
+    .fill SECOND_FRAME_TO_LINK, 1, 0xcc
+    .cfi_endproc
+tables_link:
+    .long agent_tables - .
+
+/* To an unwinder, this returns to the stub with the program's return address on the stack. */
+leave_trampoline:
+    .cfi_startproc
+    .cfi_def_cfa_offset 0
+    .cfi_offset %rip, 0
+    lea -FRAME_RETURN_ADDRESS(%rsp), %rsp
+    .cfi_def_cfa_offset FRAME_RETURN_ADDRESS
+    save_words 0, rax, rdx, rdi, rsi, rcx, r8, r9
+    save_flags
+    mov FRAME_RETURN_ADDRESS(%rsp), %rsi
+    mov %rsi, FRAME_LINK(%rsp)
+    .cfi_offset %rip, FRAME_LINK - FRAME_RETURN_ADDRESS
+    call_agent agent_leave
+    restore_flags
+    restore_words 0, rax, rdx, rdi, rsi, rcx, r8, r9
+    lea FRAME_LINK(%rsp), %rsp
+    .cfi_def_cfa_offset 8
+    ret
     .cfi_endproc
 
 variable has_xsave /* 0 until known, then 1 for no and -1 for yes */

@@ -42,19 +42,18 @@ static void check(struct record_consumer *consumer, const struct record *record)
 
 TEST(records_are_read_after_their_writing_and_before_their_room_is_used_again)
 {
-    static union {
-        struct agent_thread thread;
-        uint8_t bytes[AGENT_RING_OFFSET + RING_SIZE];
-    } block;
+    static struct agent_thread thread;
+    static uint64_t bytes[RING_SIZE / sizeof(uint64_t)];
     static uint32_t tracer_word;
     agent_state = (struct agent_state){.active = 1, .tracer_word = (address_t)&tracer_word};
 
     struct checker checker = {.consumer.consume = check};
     struct drain drain;
     drain_init(&drain, &checker.consumer, NULL);
-    struct ring *ring = drain_add_ring(&drain, &block.thread, RING_SIZE, 1);
+    struct ring *ring = drain_add_ring(&drain, &thread, 1);
+    drain_set_bytes(ring, bytes, (address_t)bytes, RING_SIZE);
     pthread_t writer;
-    assert_int_equal(pthread_create(&writer, NULL, write_records, &block.thread), 0);
+    assert_int_equal(pthread_create(&writer, NULL, write_records, &thread), 0);
     for (; checker.count < RECORDS && !drain.saw_damage; sched_yield())
         drain_all(&drain);
     assert_false(drain.saw_damage);
