@@ -79,6 +79,19 @@ static bool is_in_vicinity(const void *near, address_t start)
     return is_near(*(const struct vicinity *)near, start);
 }
 
+/* mmap hands out memory downwards from the dynamic loader. An area above that moves nothing that is
+ * mapped later, so with randomisation off the program has the addresses that it has untraced. */
+static address_t gap_above_loader(const struct address_space *space,
+                                  const struct mappings *mappings)
+{
+    VECTOR_EACH (each, &space->modules) {
+        const struct module *module = *each;
+        if (module->by_kernel && !module->is_main && !module->is_vdso)
+            return mappings_gap_above(mappings, module->end, SCRATCH_AREA_SIZE);
+    }
+    return 0;
+}
+
 /* Another thread may take a gap before we do. */
 static struct area *new_mapping(struct scratch *scratch, struct address_space *space,
                                 struct task *task, struct vicinity near)
@@ -88,7 +101,9 @@ static struct area *new_mapping(struct scratch *scratch, struct address_space *s
         struct mappings mappings;
         space_read_mappings(space, &mappings);
         area = scratch_adopt(scratch, space, &mappings, is_in_vicinity, &near);
-        address_t gap = mappings_find_gap(&mappings, near.center, SCRATCH_AREA_SIZE);
+        address_t gap = attempt ? 0 : gap_above_loader(space, &mappings);
+        if (!gap || !is_near(near, gap))
+            gap = mappings_find_gap(&mappings, near.center, SCRATCH_AREA_SIZE);
         if (!gap || !is_near(near, gap))
             gap = mappings_find_high_gap(&mappings, near.center, near.center + near.reach / 2,
                                          SCRATCH_AREA_SIZE);

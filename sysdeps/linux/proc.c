@@ -202,6 +202,20 @@ address_t mappings_next_gap(const struct mappings *mappings, address_t lowest, s
     return 0;
 }
 
+address_t mappings_gap_above(const struct mappings *mappings, address_t address, size_t size)
+{
+    address_t floor = 0;
+    VECTOR_EACH (above, &mappings->all) {
+        bool is_stack = !strcmp(above->path, "[stack]");
+        if (floor >= address && above->start >= floor + size + (is_stack ? STACK_ROOM : 0))
+            return floor;
+        if (is_stack || (above->end >= address && !strcmp(above->path, "[heap]")))
+            break;
+        floor = above->end;
+    }
+    return 0;
+}
+
 static const char *field(const char *text, const char *name)
 {
     const char *found = strstr(text, name);

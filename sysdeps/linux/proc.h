@@ -44,6 +44,10 @@ address_t mappings_find_high_gap(const struct mappings *mappings, address_t lowe
  * want; 0 if there is none. The heap is left some room. */
 address_t mappings_next_gap(const struct mappings *mappings, address_t lowest, size_t size);
 
+/* The start of the first free range of `size` bytes that follows a mapping from `address` on; 0 if
+ * there is none, or the heap or the stack may want it. */
+address_t mappings_gap_above(const struct mappings *mappings, address_t address, size_t size);
+
 /* Refuses a /proc that is missing, or in which our process ids mean other processes. */
 struct error *proc_check(void);
 

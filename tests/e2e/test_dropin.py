@@ -64,3 +64,14 @@ def test_vfork_returns_in_child_and_parent(ltrace):
     results = re.findall(r"<... vfork resumed> \) = (\d+)$", run.stderr, re.MULTILINE)
     assert results[0::2] == ["0"] * 200
     assert results[1::2] == run.stdout.split()
+
+
+@pytest.mark.parametrize("stack_limit", ["8388608", "unlimited"])
+@pytest.mark.parametrize("selection", [[], ["-x", "malloc+mmap+*@libm.so*"]])
+def test_breakpoints_move_no_library(plain_ltrace, selection, stack_limit):
+    program = build.program("addresses.c", flags="-Wl,--no-as-needed -ldl")
+    wrapper = ["prlimit", f"--stack={stack_limit}", "setarch", "-R"]
+    untraced = plain_ltrace.spawn(*wrapper, program)
+    assert untraced.finish() == 0 and "nil" not in untraced.stdout
+    run = plain_ltrace.run("--engine=breakpoints", *selection, program, wrapper=wrapper)
+    assert run.stdout == untraced.stdout

@@ -63,6 +63,19 @@ TEST(failing_a_near_gap_the_highest_within_reach_is_taken)
     assert_int_equal(mappings_find_high_gap(&mappings, 3000 * MIB, 3900 * MIB, SIZE), 0);
 }
 
+TEST(the_gap_above_a_mapping_leaves_room_to_the_heap_and_the_stack)
+{
+    struct mapping all[] = {{.start = 1 * MIB, .end = 2 * MIB, .path = "a"},
+                            {.start = 2 * MIB, .end = 3 * MIB, .path = "[heap]"},
+                            {.start = 90 * MIB, .end = 91 * MIB, .path = "loader"},
+                            {.start = 91 * MIB, .end = 92 * MIB, .path = "[vdso]"},
+                            {.start = 220 * MIB, .end = 221 * MIB, .path = "[stack]"}};
+    const struct mappings mappings = {.all = {all, COUNT_OF(all), COUNT_OF(all)}};
+    assert_int_equal(mappings_gap_above(&mappings, 91 * MIB - 8, SIZE), 92 * MIB);
+    assert_int_equal(mappings_gap_above(&mappings, 91 * MIB, 100 * MIB), 0);
+    assert_int_equal(mappings_gap_above(&mappings, 2 * MIB, SIZE), 0);
+}
+
 TEST(a_gap_of_our_own_can_be_mapped_and_found)
 {
     struct mappings mappings;
@@ -89,6 +102,7 @@ int main(void)
         cmocka_unit_test(the_top_of_the_nearest_gap_is_taken),
         cmocka_unit_test(null_pointers_the_heap_and_the_stack_keep_their_room),
         cmocka_unit_test(failing_a_near_gap_the_highest_within_reach_is_taken),
+        cmocka_unit_test(the_gap_above_a_mapping_leaves_room_to_the_heap_and_the_stack),
         cmocka_unit_test(a_gap_of_our_own_can_be_mapped_and_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
