@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-enum { GRANULE = 16, GRANULES = SCRATCH_AREA_SIZE / GRANULE, MAP_ATTEMPTS = 4, MIB = 1 << 20 };
+enum { GRANULE = SCRATCH_GRANULE, GRANULES = SCRATCH_GRANULES, MAP_ATTEMPTS = 4, MIB = 1 << 20 };
+
+/* Each area's first bytes are left to scratch_take(), which then seldom needs one of its own. */
+enum { SPARED = 4096 };
 
 /* Distances from the patch, best first. Below it nothing grows; above a program lies its heap. The
  * rest of a jump's reach is left for the operands of moved instructions. */
@@ -31,13 +34,16 @@ static bool is_in_window(const struct request *request, address_t address)
 
 static address_t take_in(struct area *area, const struct request *request)
 {
-    address_t start = area->start;
+    address_t start = MAX(area->next, area->start + SPARED);
     while ((start = place_between(request, start, area->end))) {
+        if (!area->taken)
+            area->taken = alloc_zeroed(GRANULES, 1);
         uint8_t *first = area->taken + (start - area->start) / GRANULE;
         uint8_t *end = area->taken + (start + request->size - 1 - area->start) / GRANULE + 1;
         const uint8_t *busy = memrchr(first, 1, (size_t)(end - first));
         if (!busy) {
             memset(first, 1, (size_t)(end - first));
+            area->limit = MIN(area->limit, MAX(area->next, align_down(start, GRANULE)));
             return start;
         }
         const uint8_t *vacant = memchr(busy, 0, (size_t)(area->taken + GRANULES - busy));
@@ -52,7 +58,7 @@ static bool suits(const void *context, address_t start)
 {
     const struct request *request = context;
     return is_in_window(request, start) &&
-           place_between(request, start + GRANULE, start + SCRATCH_AREA_SIZE);
+           place_between(request, start + SPARED, start + SCRATCH_AREA_SIZE);
 }
 
 static address_t find_gap_between(const struct mappings *mappings, const struct request *request,
@@ -97,11 +103,6 @@ static struct area *new_area(struct scratch *scratch, struct task *task,
             return NULL;
         area = area ? area : scratch_map(scratch, task, gap);
     }
-    if (area) {
-        area->taken = alloc_zeroed(GRANULES, 1);
-        area->taken[0] = 1; /* its header */
-        area->next = area->end;
-    }
     return area;
 }
 
@@ -111,8 +112,9 @@ address_t punning_take(struct scratch *scratch, struct task *task, const struct 
     const struct request request = {pun, size};
     for (size_t i = scratch->areas.count; i > 0; i--) {
         struct area *area = &scratch->areas.items[i - 1];
-        address_t start =
-            area->taken && is_in_window(&request, area->start) ? take_in(area, &request) : 0;
+        address_t start = !area->cave_content && is_in_window(&request, area->start)
+                              ? take_in(area, &request)
+                              : 0;
         if (start)
             return start;
     }

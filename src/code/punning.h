@@ -1,5 +1,5 @@
 /* Scratch memory at the addresses that a punned jump (sysdeps/pun.h) can lead to. Those are few and
- * scattered, so its areas are filled wherever there is room, not from the start. */
+ * scattered, so an area is filled wherever there is room, not from the start. */
 #pragma once
 
 #include "code/scratch.h"

@@ -31,7 +31,8 @@ static bool is_near(struct vicinity near, address_t address)
 static struct area *add_area(struct scratch *scratch, address_t start, address_t next,
                              address_t end)
 {
-    VECTOR_PUSH(&scratch->areas, (struct area){.start = start, .next = next, .end = end});
+    VECTOR_PUSH(&scratch->areas,
+                (struct area){.start = start, .next = next, .limit = end, .end = end});
     return &scratch->areas.items[scratch->areas.count - 1];
 }
 
@@ -151,7 +152,7 @@ static struct area *new_cave(struct scratch *scratch, struct address_space *spac
 static bool serves(const struct area *area, const struct address_space *space, struct vicinity near,
                    size_t size, bool lasting)
 {
-    if (area->end - area->next < size || !is_near(near, area->start))
+    if (area->limit - area->next < size || !is_near(near, area->start))
         return false;
     if (!area->cave_content)
         return true;
@@ -282,6 +283,8 @@ void scratch_inherit(struct scratch *scratch, const struct scratch *parent,
         if (!old->cave_content && !has_header(space, old->start, &header))
             continue; /* mapped after the fork */
         struct area *area = add_area(scratch, old->start, old->next, old->end);
+        area->limit = old->limit;
+        area->taken = old->taken ? alloc_copy(old->taken, SCRATCH_GRANULES) : NULL;
         area->pinned = old->pinned;
         area->locked = old->locked;
         if (old->cave_content)

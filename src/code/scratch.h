@@ -8,6 +8,7 @@
 #include "process/task.h"
 
 enum { SCRATCH_AREA_SIZE = 64 * 1024, SCRATCH_MAX_SIZE = SCRATCH_AREA_SIZE - 64 };
+enum { SCRATCH_GRANULE = 16, SCRATCH_GRANULES = SCRATCH_AREA_SIZE / SCRATCH_GRANULE };
 
 /* A displaced instruction. */
 struct displaced_insn {
@@ -18,9 +19,9 @@ struct displaced_insn {
 };
 
 struct area {
-    address_t start, next, end;
-    uint8_t *cave_content; /* what a cave held; NULL for a mapping */
-    uint8_t *taken;        /* in an area of punning.h, which parts are; else NULL */
+    address_t start, next, limit, end; /* it is free from `next` to `limit` */
+    uint8_t *cave_content;             /* what a cave held; NULL for a mapping */
+    uint8_t *taken; /* the parts that punning.h has taken above `limit`; or NULL */
     bool pinned, locked;
     VECTOR(struct displaced_insn) insns; /* by address */
 };

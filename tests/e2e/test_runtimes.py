@@ -1,13 +1,15 @@
 """Programs that look at their own frames, jump into their own code, or trace themselves."""
 
 import os
+import shutil
 
 import pytest
 
-from support import build
-from support.fast import DEBUG, check_no_fallback, on_trampolines
+from support import ROOT, build
+from support.fast import DEBUG, check_no_fallback, fallbacks, on_trampolines
 from support.process import code_of
 
+SOAK = ROOT / "tests/soak/programs"
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only for x86-64")
 
 
@@ -17,6 +19,50 @@ def same_as_untraced(ltrace, options, *command, **more):
     run = ltrace.run(DEBUG, *options, *command, status=status, log=True, **more)
     assert run.stdout == untraced.stdout and run.stdout, run
     return run
+
+
+def needs(command):
+    return pytest.mark.skipif(not shutil.which(command), reason=f"needs {command}")
+
+
+@needs("node")
+def test_v8_finds_its_frames(fast_ltrace):
+    options = "-c", "-L", "-x", "*Runtime_*+*Builtin_ErrorConstructor*"
+    script = "console.log(new Error().stack.length)"
+    run = same_as_untraced(fast_ltrace, options, "node", "-e", script)
+    assert "Runtime_" in run.text and fallbacks(run)
+
+
+@needs("ocamlopt")
+def test_ocaml_collects_garbage(fast_ltrace):
+    shutil.copy(SOAK / "work.ml", fast_ltrace.folder)
+    assert fast_ltrace.spawn("ocamlopt", "-g", "work.ml", "-o", "work").finish() == 0
+    options = "-c", "-L", "-x", "caml_call_gc+caml_gc_compaction+caml_md5*+camlWork__depth*"
+    run = same_as_untraced(fast_ltrace, options, "./work")
+    assert "caml_call_gc" in run.text and fallbacks(run)
+
+
+LOOKS_UP = """
+#include <stdio.h>
+__attribute__((noipa)) long asks(long x) { return (long)__builtin_return_address(0) + x; }
+__attribute__((noipa)) long frame(void) { return asks(0) - (long)frame; }
+int main(void) { for (int i = 0; i < 3; i++) printf("%ld\\n", frame()); }
+"""
+
+
+@pytest.mark.parametrize(
+    "sign, flags",
+    [
+        ("", "-fno-asynchronous-unwind-tables -fno-unwind-tables"),
+        ("int mono_aot_file_info;", ""),
+        ('__attribute__((section(".llvm_stackmaps"))) int maps = 3;', ""),
+    ],
+    ids=["no-table", "symbol", "section"],
+)
+def test_return_address_is_kept_for_a_caller_that_may_care(fast_ltrace, sign, flags):
+    program = build.program(build.source("looks_up.c", sign + LOOKS_UP), flags=flags)
+    run = same_as_untraced(fast_ltrace, ("-L", "-x", "asks"), program)
+    assert [bool(call.result) for call in run.trace.named("asks")] == [True] * 3
 
 
 # Each loops back to its second, third or fourth instruction, by a jump that no search can find.
@@ -45,6 +91,17 @@ int main(void) {
 def jumps_back(place, flags=""):
     source = build.source("jumps_back.c", JUMPS_BACK % FIRST_INSTRUCTIONS[place])
     return build.program(source, flags=flags)
+
+
+@x86_only
+@pytest.mark.parametrize("flags", ["", "-no-pie"])
+@pytest.mark.parametrize("place", FIRST_INSTRUCTIONS)
+def test_computed_jump_into_a_patch(fast_ltrace, place, flags):
+    run = fast_ltrace.start(DEBUG, "-L", "-x", "total", jumps_back(place, flags), log=True)
+    run.send("1 10 10 1\n")
+    assert run.finish() == 0 and run.stdout.split() == ["1", "55", "55", "1"]
+    assert [call.result for call in run.trace.named("total")] == run.stdout.split()
+    assert "jump into" in fallbacks(run)[0] and "SIGILL" not in run.text
 
 
 @x86_only

@@ -157,6 +157,12 @@ static bool return_to_copy(struct task *task, const siginfo_t *info)
 
 static enum verdict intercept_fault(struct task *task, siginfo_t *info)
 {
+    address_t moved =
+        info->si_signo == SIGILL ? patches_redirect(task, registers_pc(&task->registers)) : 0;
+    if (moved) {
+        task_go_to(task, moved);
+        return VERDICT_RESUME;
+    }
     if (info->si_signo != SIGTRAP && (step_over_fault(task) || return_to_copy(task, info)))
         return VERDICT_RESUME;
     if (!is_in_agent(task_fast_space(task), registers_pc(&task->registers))) {

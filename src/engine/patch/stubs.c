@@ -5,6 +5,7 @@
 #include "engine/patch/counters.h"
 #include "engine/patch/stub_table.h"
 #include "engine/patch/threads.h"
+#include "module/caller_kind.h"
 
 static bool read_memory(struct fast_space *space, address_t from, void *to, size_t size)
 {
@@ -51,22 +52,21 @@ static bool complete_site(struct task *task, address_t thunk, const struct probe
            remote_memory_write(fast_memory(space), thunk, &head, sizeof head);
 }
 
-/* Generated code and Go code read their own return addresses. */
 static enum fallback judge_caller(struct task *task, address_t return_address)
 {
+    static const enum fallback by_kind[] = {[CALLER_ORDINARY] = FALLBACK_NONE,
+                                            [CALLER_GENERATED] = FALLBACK_GENERATED,
+                                            [CALLER_RUNTIME] = FALLBACK_GENERATED,
+                                            [CALLER_UNKNOWN] = FALLBACK_GENERATED};
     struct space *space = task_space(task);
     const struct abi *abi = space->base.abi;
-    const struct module *module = space_module_at(&space->base, return_address);
-    struct elf_range range;
     if (abi->classify_return_address(abi, &space_edits(space)->without_traps, return_address) ==
         RETURN_ADDRESS_INVALID)
         return FALLBACK_NOT_CALLED;
-    if (!module || !module_code(module, return_address - 1, 1).size)
-        return FALLBACK_GENERATED;
-    return module->info->has_go &&
-                   !elf_image_unwind_range(module->image, return_address - 1 - module->bias, &range)
+    enum caller_kind kind = caller_classify(&space->base, return_address);
+    return kind == CALLER_RUNTIME && space_module_at(&space->base, return_address - 1)->info->has_go
                ? FALLBACK_GO
-               : FALLBACK_NONE;
+               : by_kind[kind];
 }
 
 /* Fills in where the stub returns to. */

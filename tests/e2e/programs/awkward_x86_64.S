@@ -59,11 +59,14 @@ function odd_leaf
     ret
 end odd_leaf
 
+/* Only a caller with an unwind table gets its return address replaced. */
 function keeps_registers
+    .cfi_startproc
 .irp register, rbx, rbp, r12, r13, r14, r15
     push %\register
 .endr
     pushq $4
+    .cfi_def_cfa_offset 64
 1:  .set value, 0x1122334455667700
 .irp n, VECTORS
     vmovdqu pattern + \n(%rip), %ymm\n
@@ -93,6 +96,7 @@ function keeps_registers
     pop %\register
 .endr
     ret
+    .cfi_endproc
 end keeps_registers
 
 .macro case letter, name
@@ -103,10 +107,12 @@ end keeps_registers
 .endm
 
 function main
+    .cfi_startproc
     mov 8(%rsi), %rax
     cmpb $'r', (%rax)
     je keeps_registers
     push %rbx
+    .cfi_def_cfa_offset 16
     movzbl (%rax), %ebx
     case 's', odd_short
     case 'l', odd_loop
@@ -117,6 +123,7 @@ function main
     sub $1001, %eax
     pop %rbx
     ret
+    .cfi_endproc
 end main
 
     .section .rodata
