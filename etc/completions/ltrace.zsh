@@ -24,6 +24,7 @@ _arguments -s -S \
     '*'{-F+,--config=}'[read prototypes]:files and folders:_files' \
     '-s+[limit strings]:characters' \
     '-A+[limit arrays]:elements' \
+    '(-v --verbose)'{-v,--verbose}'[name parameters and fields]' \
     '(-r)*-t[show the time]' \
     '(-t)-r[show the time since the line before]' \
     '-T[show durations]' \

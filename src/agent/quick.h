@@ -35,8 +35,12 @@ static ALWAYS_INLINE bool quick_call_succeeded(const struct event *event)
 {
     const struct capture_plan *plan = event_plan(event);
     const struct capture_program *program = plan ? quick_program(plan, CAPTURE_RETURN) : NULL;
-    return !program || !program->step_count || program->steps->kind != STEP_FAILURE ||
-           quick_step_succeeds(event->frame, program->steps);
+    for (uint32_t i = 0;
+         program && i < program->step_count && program->steps[i].kind == STEP_FAILURE;
+         i += 1 + program->steps[i].clause_count)
+        if (!quick_step_succeeds(event->frame, &program->steps[i]))
+            return false;
+    return true;
 }
 
 static inline bool quick_call_failed(const struct event *event, struct capture_kept *kept)
@@ -95,7 +99,9 @@ static ALWAYS_INLINE uint8_t *quick_capture(const struct event *event, enum capt
             at = quick_string(nodes + step->operand, quick_word(event->frame, step), at);
             if (UNLIKELY(!at))
                 return NULL;
-        } else if (step->kind != STEP_FAILURE || !quick_step_succeeds(event->frame, step)) {
+        } else if (step->kind == STEP_FAILURE && quick_step_succeeds(event->frame, step)) {
+            step += step->clause_count;
+        } else {
             return NULL;
         }
     }

@@ -1,6 +1,11 @@
 /* Runs the steps of a program. */
 #include "capture/machine.h"
 
+static uint64_t errno_of(struct capture_run *run)
+{
+    return run->read_errno ? (uint64_t)run->read_errno(run) : 0;
+}
+
 static void keep(struct machine *machine, const struct capture_step *step)
 {
     uint8_t gathered[SOURCE_MAX_SIZE];
@@ -8,8 +13,25 @@ static void keep(struct machine *machine, const struct capture_step *step)
     struct spot spot;
     for (size_t i = 0; i * sizeof *kept < step->size; i++)
         kept[i] = 0;
-    if (machine_locate(machine, &step->source, gathered, &spot))
+    if (step->kind == STEP_KEEP_ERRNO)
+        *kept = errno_of(machine->run);
+    else if (machine_locate(machine, &step->source, gathered, &spot))
         machine_read(machine, spot, kept, step->size);
+}
+
+static bool clause_holds(struct machine *machine, const struct capture_step *clause,
+                         uint64_t result)
+{
+    uint64_t value;
+    if (clause->kind == STEP_DIFFERS)
+        return result != clause->operand;
+    if (!machine_integer_from(machine, &clause->source, clause->integer, &value))
+        return false;
+    if (clause->kind == STEP_NEW_ERRNO) {
+        uint64_t now = errno_of(machine->run);
+        return now && now != value;
+    }
+    return clause->kind == STEP_BELOW ? result < value : value & clause->operand;
 }
 
 /* Returns how many steps are done. */
@@ -17,21 +39,25 @@ static size_t test_failure(struct machine *machine, const struct capture_step *s
 {
     struct capture_run *run = machine->run;
     uint64_t result;
-    if (!machine_integer_from(machine, &step->source, step->integer, &result) ||
+    size_t done = 1 + step->clause_count;
+    if (run->failed || !machine_integer_from(machine, &step->source, step->integer, &result) ||
         result - step->operand > step->span)
-        return 1;
+        return done;
+    for (size_t i = 1; i < done; i++)
+        if (!clause_holds(machine, step + i, result))
+            return done;
 
     uint64_t number = 0;
     if (step->cause == STEP_CAUSE_RESULT)
         number = (int64_t)result < 0 ? -result : result;
-    else if (step->cause == STEP_CAUSE_ERRNO && run->read_errno)
-        number = (uint64_t)run->read_errno(run);
+    else if (step->cause == STEP_CAUSE_ERRNO)
+        number = errno_of(run);
     run->failed = true;
     run->error_number = number <= UINT16_MAX ? (uint16_t)number : 0;
     if (!step->replaces_next || machine_room(machine) < PAYLOAD_HEAD_MAX)
-        return 1;
+        return done;
     machine_put_integer(machine, PAYLOAD_NUMBER, result, true);
-    return 2;
+    return done + 1;
 }
 
 /* A parameter is shown when its condition cannot be read. */
@@ -60,16 +86,18 @@ static void put_other_step(struct machine *machine, const struct capture_step *s
 {
     uint8_t gathered[SOURCE_MAX_SIZE];
     struct spot spot;
-    address_t address;
-    bool found = machine_locate(machine, &step->source, gathered, &spot);
-    if (found && (step->kind == STEP_VALUE || (step->kind == STEP_OUTPUT && !machine->run->failed)))
-        machine_put_value(machine, capture_nodes(machine->program) + step->operand, spot);
-    else if (!found || !machine_load_pointer(machine, spot, &address))
+    address_t address = 0;
+    bool is_format = step->kind == STEP_FORMAT || step->kind == STEP_SCAN;
+    machine->is_shallow =
+        step->kind == STEP_SHALLOW || (step->kind == STEP_OUTPUT && machine->run->failed);
+    machine->result_taken = 0;
+    if (!machine_locate(machine, &step->source, gathered, &spot) ||
+        (is_format && !machine_load_pointer(machine, spot, &address)))
         machine_put(machine, PAYLOAD_UNKNOWN, 0);
-    else if (step->kind == STEP_FORMAT)
-        machine_put_format(machine, address, (uint32_t)step->operand);
+    else if (is_format)
+        machine_put_format(machine, address, step);
     else
-        machine_put(machine, PAYLOAD_ADDRESS, address);
+        machine_put_value(machine, capture_nodes(machine->program) + step->operand, spot);
 }
 
 /* Holds back a head's room for each later step, so that one long value does not hide the rest. */
@@ -101,15 +129,20 @@ static __attribute__((noinline)) size_t run_steps(const struct capture_program *
 
     /* Keeping and the failure test come first, so they run however little room there is. */
     const struct capture_step *end = program->steps + program->step_count;
-    for (; step < end && step->kind == STEP_KEEP; step++)
+    for (; step < end && step->kind <= STEP_KEEP_ERRNO; step++)
         keep(&machine, step);
-    if (step < end && step->kind == STEP_FAILURE)
+    while (step < end && step->kind == STEP_FAILURE)
         step += test_failure(&machine, step);
 
     for (; step < end && machine_room(&machine) >= PAYLOAD_HEAD_MAX; step++) {
         if (LIKELY(step->kind == STEP_WORD)) {
             machine_put_integer(&machine, step->operand, word_of(run, step),
                                 step->integer.is_signed);
+        } else if (step->kind == STEP_IF_READ) {
+            if (run->registers->stack & step->operand) {
+                machine_put(&machine, PAYLOAD_UNKNOWN, 0);
+                step += step[1].kind == STEP_WHEN ? 2 : 1;
+            }
         } else if (step->kind != STEP_WHEN) {
             put_step_sharing_room(&machine, step, (size_t)(end - step) - 1);
         } else if (!is_shown(&machine, step)) {

@@ -7,8 +7,9 @@
 #include "capture/payload.h"
 
 enum {
-    SOURCE_MAX_PIECES = 4,
-    SOURCE_MAX_SIZE = 64, /* of a value in pieces */
+    SOURCE_MAX_PIECES = 12,
+    SOURCE_MAX_SIZE = 96, /* of a value in pieces */
+    PIECE_ON_STACK = 0x8000,
     CAPTURE_SOCKADDR_MAX = 128,
     CAPTURE_WIDE_SIZE = 4, /* of wchar_t */
 
@@ -24,15 +25,17 @@ enum source_kind {
     SOURCE_KEPT,      /* `offset` bytes into struct capture_kept */
     SOURCE_STACK,
     SOURCE_PIECES,
+    SOURCE_IMMEDIATE, /* the bytes of `immediate` */
 
-    /* For lengths only. */
+    /* For lengths and selectors only. */
     SOURCE_CONSTANT, /* `offset` itself */
     SOURCE_FIELD,    /* field number `offset` of the nearest open struct */
     SOURCE_ENDLESS,
+    SOURCE_TAG, /* `offset` bytes into the variant */
 };
 
 struct capture_piece {
-    uint16_t from; /* bytes into struct capture_registers */
+    uint16_t from; /* bytes into struct capture_registers, or PIECE_ON_STACK and an offset */
     uint8_t to, size;
 };
 
@@ -41,7 +44,10 @@ struct capture_source {
     bool holds_address;
     uint8_t piece_count;
     uint32_t offset;
-    struct capture_piece pieces[SOURCE_MAX_PIECES];
+    union {
+        struct capture_piece pieces[SOURCE_MAX_PIECES];
+        uint8_t immediate[sizeof(uint64_t)];
+    };
 };
 
 /* How to read an integer: `bits` bits, after the lowest `shift`, of `size` bytes. */
@@ -62,13 +68,19 @@ enum node_kind {
     NODE_ARRAY,    /* `length` elements of `size` bytes, each a `target` */
     NODE_STRUCT,   /* `limit` fields, from node `target` on */
     NODE_FIELD,    /* a `target` at offset `size`; `integer` reads it as a length */
+    NODE_VARIANT,  /* one of `limit` cases, from node `target` on; `length` is the selector */
+    NODE_CASE,     /* a `target` at offset `size` if the selector is from `first` to `last` */
 };
 
 struct capture_node {
     uint8_t kind;
     bool until_zero;
-    bool is_hidden;    /* field */
-    bool is_recursive; /* pointer: its target leads back to it */
+    bool is_hidden;     /* field; case: it has no value */
+    bool is_input;      /* case: read even if the call has failed, or has not returned */
+    bool null_is_empty; /* pointer */
+    bool length_is_end, length_in_bits;
+    bool cap_is_shared; /* with the arrays before this one */
+    bool is_recursive;  /* pointer: its target leads back to it */
     struct capture_integer integer;
     uint32_t size;
     uint32_t target;
@@ -79,18 +91,33 @@ struct capture_node {
     /* What the length is multiplied by, if `times_integer` has a size. */
     struct capture_source times;
     struct capture_integer times_integer;
+
+    /* What bounds the length, if `cap_integer` has a size. */
+    struct capture_source cap;
+    struct capture_integer cap_integer;
+
+    uint64_t first, last;
 };
 
 enum step_kind {
-    STEP_KEEP,    /* copies `size` bytes to kept word number `operand` */
-    STEP_FAILURE, /* the call failed if the integer minus `operand` is at most `span` */
-    STEP_WHEN,    /* skips the next step unless the integer has a bit of `operand` */
-    STEP_WORD,    /* an integer in a word register, with tag `operand` if it is not negative */
+    STEP_KEEP,       /* copies `size` bytes to kept word number `operand` */
+    STEP_KEEP_ERRNO, /* copies errno there */
+    STEP_FAILURE,    /* the call failed if the integer minus `operand` is at most `span`, and its
+                        `clause_count` clauses hold, which are the next steps */
+    STEP_DIFFERS,    /* clause: the result is not `operand` */
+    STEP_BELOW,      /* clause: the result is less than the integer */
+    STEP_HAS_BITS,   /* clause: the integer has a bit of `operand` */
+    STEP_NEW_ERRNO,  /* clause: errno is neither 0 nor the integer */
+    STEP_IF_READ,    /* the next step's value is unknown if `stack` has a bit of `operand` */
+    STEP_WHEN,       /* skips the next step unless the integer has a bit of `operand` */
+    STEP_WORD,       /* an integer in a word register, with tag `operand` if it is not negative */
     STEP_STRING,  /* a pointer in a word register to node `operand`, which has a constant length or
                      none */
     STEP_VALUE,   /* node number `operand` */
     STEP_OUTPUT,  /* the same, but only the address if the call failed */
+    STEP_SHALLOW, /* the same, but only the address */
     STEP_FORMAT,  /* a printf string of characters of `operand` bytes, and its arguments */
+    STEP_SCAN,    /* the same for scanf; the result is how many it has stored */
 };
 
 enum step_cause { STEP_CAUSE_NONE, STEP_CAUSE_ERRNO, STEP_CAUSE_RESULT };
@@ -98,6 +125,7 @@ enum step_cause { STEP_CAUSE_NONE, STEP_CAUSE_ERRNO, STEP_CAUSE_RESULT };
 struct capture_step {
     uint8_t kind;
     uint8_t cause;
+    uint8_t clause_count;
     bool replaces_next; /* failure: the integer that failed is written in place of the next step */
     struct capture_integer integer;
     struct capture_source source;

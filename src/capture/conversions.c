@@ -10,6 +10,7 @@ struct scanner {
     uint32_t unnumbered; /* arguments taken without n$ */
     uint64_t named;      /* a bit for each argument */
     uint8_t character_size;
+    uint8_t stored; /* conversions of scanf that count in its result */
     uint8_t at, size;
     uint8_t current; /* 0 at the end, for good */
     uint8_t chunk[48];
@@ -28,6 +29,7 @@ static void narrow_chunk(struct scanner *scanner)
         const uint8_t *character = scanner->chunk + i * scanner->character_size;
         uint8_t high = 0;
         for (unsigned byte = 1; byte < scanner->character_size; byte++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it has been read */
             high |= character[byte];
         scanner->chunk[i] = high ? '?' : character[0];
     }
@@ -97,8 +99,10 @@ static uint32_t name_argument(struct scanner *scanner, int32_t position, uint8_t
     }
 
     /* Like glibc, take an argument that is skipped for an int. */
-    for (; conversions->count < index; conversions->count++)
+    for (; conversions->count < index; conversions->count++) {
         conversions->codes[conversions->count] = conversion_code(STYLE_SIGNED, INT_SIZE);
+        conversions->precisions[conversions->count] = PRECISION_NONE;
+    }
     conversions->count = MAX(conversions->count, index + 1);
 
     if (!(scanner->named >> index & 1)) {
@@ -205,8 +209,55 @@ static void scan_conversion(struct scanner *scanner)
     advance(scanner);
 }
 
+static void skip_set(struct scanner *scanner)
+{
+    advance(scanner);
+    accept(scanner, '^');
+    accept(scanner, ']');
+    while (scanner->current && scanner->current != ']')
+        advance(scanner);
+}
+
+static void scan_input_conversion(struct scanner *scanner)
+{
+    int32_t width = scan_number(scanner), position = NO_POSITION;
+    if (accept(scanner, '$')) {
+        position = width;
+        width = 0;
+    }
+    bool is_skipped = accept(scanner, '*');
+    accept(scanner, '\'');
+    int32_t later_width = scan_number(scanner);
+    width = MIN(MAX(MAX(width, later_width), 1), SCAN_MAX_WIDTH);
+    int32_t traits = accept(scanner, 'm') ? SCAN_ALLOCATES : 0;
+    struct modifier modifier = scan_modifier(scanner);
+    uint8_t letter = scanner->current;
+    bool is_characters = (letter | ('a' - 'A')) == 'c' && (width > 1 || traits);
+    if (letter == '[')
+        skip_set(scanner);
+    int code = code_of(letter == '[' || is_characters ? 's'
+                       : letter == 'n'                ? 'd'
+                                                      : letter,
+                       modifier, scanner->machine->program->word_size);
+    advance(scanner);
+    if (code < 0 || is_skipped)
+        return;
+    enum payload_style style = conversion_style((uint8_t)code);
+    if (style == STYLE_REAL && !modifier.is_long && !modifier.is_long_double)
+        code = conversion_code(STYLE_REAL, sizeof(float));
+    else if (style == STYLE_CHAR && (letter == 'd' || letter == 'i'))
+        code = conversion_code(STYLE_SIGNED, 1);
+
+    /* The result does not tell whether a %n was reached, unless a later value was stored. */
+    int32_t rank = MIN(scanner->stored + 1, SCAN_RANK_MASK);
+    if (letter != 'n')
+        scanner->stored = (uint8_t)rank;
+    traits |= rank | (is_characters ? width << SCAN_WIDTH_SHIFT : 0);
+    name_argument(scanner, position, (uint8_t)code, traits);
+}
+
 void conversions_scan(struct machine *machine, address_t format, uint32_t character_size,
-                      struct conversions *conversions)
+                      bool is_scanf, struct conversions *conversions)
 {
     conversions->count = 0;
     conversions->cut = false;
@@ -220,14 +271,17 @@ void conversions_scan(struct machine *machine, address_t format, uint32_t charac
     scanner.character_size = (uint8_t)character_size;
     scanner.next = format;
     scanner.left = FORMAT_MAX_SIZE;
-    scanner.named = scanner.unnumbered = 0;
+    scanner.named = scanner.unnumbered = scanner.stored = 0;
     refill(&scanner);
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): refill() has filled it */
     scanner.current = scanner.chunk[scanner.at++];
 
     while (scanner.current) {
         bool is_percent = scanner.current == '%';
         advance(&scanner);
-        if (is_percent)
+        if (is_percent && is_scanf)
+            scan_input_conversion(&scanner);
+        else if (is_percent)
             scan_conversion(&scanner);
     }
 }

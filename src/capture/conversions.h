@@ -1,4 +1,4 @@
-/* Learns from a printf format which arguments follow it. */
+/* Learns from a printf or scanf format which arguments follow it. */
 #pragma once
 
 #include "capture/machine.h"
@@ -12,9 +12,18 @@ enum {
 /* By argument, which `%2$s` makes another order than that of the format. */
 struct __attribute__((packed, may_alias)) conversions {
     uint32_t count;
-    bool cut;                               /* the format may name more */
-    uint8_t codes[PAYLOAD_MAX_CONVERSIONS]; /* as in PAYLOAD_CONVERSION */
-    int32_t precisions[PAYLOAD_MAX_CONVERSIONS];
+    bool cut;                                    /* the format may name more */
+    uint8_t codes[PAYLOAD_MAX_CONVERSIONS];      /* as in PAYLOAD_CONVERSION */
+    int32_t precisions[PAYLOAD_MAX_CONVERSIONS]; /* for scanf, see below */
+};
+
+/* For scanf: how many values the call must have stored for this one to be among them, whether it is
+ * a new string (%ms), and the number of characters of a %c. */
+enum {
+    SCAN_RANK_MASK = 0x7f,
+    SCAN_ALLOCATES = 0x80,
+    SCAN_WIDTH_SHIFT = 8,
+    SCAN_MAX_WIDTH = 1 << 22
 };
 
 _Static_assert(sizeof(struct conversions) <= CAPTURE_FORMAT_SIZE, "plans leave room for it");
@@ -35,4 +44,4 @@ static inline unsigned conversion_size(uint8_t code)
 }
 
 void conversions_scan(struct machine *machine, address_t format, uint32_t character_size,
-                      struct conversions *conversions);
+                      bool is_scanf, struct conversions *conversions);

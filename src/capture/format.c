@@ -1,4 +1,4 @@
-/* Copies a printf format and the arguments that it names. */
+/* Copies a printf or scanf format and the arguments that it names. */
 #include "capture/conversions.h"
 
 enum { DOUBLE_SIZE = 8, CONVERSION_HEAD_SIZE = 2 };
@@ -101,25 +101,58 @@ static bool put_argument(struct machine *machine, const struct conversions *conv
     return true;
 }
 
+/* What scanf has stored through its next argument, or else that pointer. */
+static bool put_stored(struct machine *machine, const struct conversions *conversions,
+                       uint32_t index, struct unnamed *unnamed, int64_t stored)
+{
+    uint8_t pointer = conversion_code(STYLE_ADDRESS, machine->program->word_size);
+    uint8_t code = conversions->codes[index];
+    int32_t traits = conversions->precisions[index];
+    struct spot spot;
+    address_t address;
+    if (!take_argument(machine, unnamed, pointer, &spot) ||
+        !machine_load_pointer(machine, spot, &address))
+        return false;
+    if (traits < 0 || (traits & SCAN_RANK_MASK) > stored ||
+        (traits & SCAN_ALLOCATES &&
+         !machine_load_pointer(machine, spot_remote(address), &address))) {
+        machine_put(machine, PAYLOAD_ADDRESS, address);
+        return true;
+    }
+    if (conversion_style(code) != STYLE_STRING)
+        return put_argument(machine, conversions, index, spot_remote(address));
+    uint32_t width = (uint32_t)traits >> SCAN_WIDTH_SHIFT;
+    machine_put_string(machine, address,
+                       &(struct byte_run){width ? width : UINT64_MAX,
+                                          machine->program->string_limit, conversion_size(code),
+                                          !width});
+    return true;
+}
+
 /* Returns how many there was room for. */
-static uint32_t put_arguments(struct machine *machine, const struct conversions *conversions)
+static uint32_t put_arguments(struct machine *machine, const struct conversions *conversions,
+                              bool is_scanf)
 {
     struct unnamed unnamed = {0};
     uint32_t done = 0;
+    int64_t stored = is_scanf ? (int32_t)machine->run->registers->words[0] : 0;
     for (; done < conversions->count; done++) {
         if (machine_room(machine) < CONVERSION_HEAD_SIZE + PAYLOAD_HEAD_MAX)
             break;
         struct spot spot;
         machine_put(machine, PAYLOAD_CONVERSION, conversions->codes[done]);
-        if (!take_argument(machine, &unnamed, conversions->codes[done], &spot) ||
-            !put_argument(machine, conversions, done, spot))
+        if (is_scanf ? !put_stored(machine, conversions, done, &unnamed, stored)
+                     : !take_argument(machine, &unnamed, conversions->codes[done], &spot) ||
+                           !put_argument(machine, conversions, done, spot))
             machine_put(machine, PAYLOAD_UNKNOWN, 0);
     }
     return done;
 }
 
-void machine_put_format(struct machine *machine, address_t format, uint32_t character_size)
+void machine_put_format(struct machine *machine, address_t format, const struct capture_step *step)
 {
+    uint32_t character_size = (uint32_t)step->operand;
+    bool is_scanf = step->kind == STEP_SCAN;
     if (machine_room(machine) < 2 * PAYLOAD_HEAD_MAX) {
         machine_put(machine, PAYLOAD_UNKNOWN, 0);
         return;
@@ -133,8 +166,8 @@ void machine_put_format(struct machine *machine, address_t format, uint32_t char
 
     machine->end -= sizeof(struct conversions);
     struct conversions *conversions = (struct conversions *)machine->end;
-    conversions_scan(machine, format, character_size, conversions);
-    uint32_t done = put_arguments(machine, conversions);
+    conversions_scan(machine, format, character_size, is_scanf, conversions);
+    uint32_t done = put_arguments(machine, conversions, is_scanf);
     bool is_cut = conversions->cut || done < conversions->count;
     head_amend(head, is_cut ? PAYLOAD_LIST_CUT : PAYLOAD_LIST, 1 + done);
     machine->end += sizeof *conversions;

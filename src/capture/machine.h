@@ -17,6 +17,8 @@ struct machine {
     address_t readable_page;
     uint32_t depth;
     uint32_t items_left;
+    bool is_shallow;       /* pointers are not followed */
+    uint64_t result_taken; /* by the arrays that share it */
 };
 
 /* Where a value is. Local ones are in the interpreter's own memory: they came in registers. */
@@ -172,4 +174,4 @@ void machine_put_string(struct machine *machine, address_t address, const struct
 void machine_put_value(struct machine *machine, const struct capture_node *node, struct spot spot);
 
 /* format.c */
-void machine_put_format(struct machine *machine, address_t format, uint32_t character_size);
+void machine_put_format(struct machine *machine, address_t format, const struct capture_step *step);

@@ -19,6 +19,7 @@ enum payload_tag {
     PAYLOAD_RECURSE = 10,
     PAYLOAD_ABSENT = 11,
     PAYLOAD_CONVERSION = 12, /* the number is `style << 3 | log2(size)`; the value follows */
+    PAYLOAD_CASE = 14,       /* the number is that of a variant's case; its value follows */
 };
 
 /* How a printf conversion shows its argument. */

@@ -16,9 +16,16 @@ bool machine_locate(struct machine *machine, const struct capture_source *source
             *(loose_uint64 *)(gathered + i) = 0;
         for (size_t i = 0; i < source->piece_count; i++) {
             const struct capture_piece *piece = &source->pieces[i];
-            copy_bytes(gathered + piece->to, registers + piece->from, piece->size);
+            address_t on_stack = machine->run->registers->stack + piece->from - PIECE_ON_STACK;
+            if (piece->from < PIECE_ON_STACK)
+                copy_bytes(gathered + piece->to, registers + piece->from, piece->size);
+            else if (machine_read(machine, spot_remote(on_stack), gathered + piece->to,
+                                  piece->size) < piece->size)
+                return false;
         }
         *spot = spot_local(gathered);
+    } else if (source->kind == SOURCE_IMMEDIATE) {
+        *spot = spot_local(source->immediate);
     } else {
         return false;
     }

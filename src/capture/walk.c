@@ -72,6 +72,32 @@ static bool read_field(struct machine *machine, uint32_t index, uint64_t *value,
     return false;
 }
 
+/* Applies what else the prototype says of an array's length. */
+static bool bound_length(struct machine *machine, const struct capture_node *node, struct spot spot,
+                         uint64_t *count)
+{
+    if (node->length_is_end) {
+        if (*count < spot.address)
+            return false;
+        *count = (*count - spot.address) / node->size;
+    }
+    if (node->length_in_bits)
+        *count = *count / 8 + (*count % 8 != 0);
+    uint64_t cap;
+    if (!node->cap_integer.size)
+        return true;
+    if (!machine_integer_from(machine, &node->cap, node->cap_integer, &cap))
+        return false;
+    if (node->cap_integer.is_signed && (int64_t)cap < 0)
+        cap = 0;
+    if (node->cap_is_shared)
+        cap -= MIN(cap, machine->result_taken);
+    *count = MIN(*count, cap);
+    if (node->cap_is_shared)
+        machine->result_taken += *count;
+    return true;
+}
+
 static bool read_length(struct machine *machine, const struct capture_node *node, struct spot spot,
                         uint64_t *count)
 {
@@ -93,6 +119,8 @@ static bool read_length(struct machine *machine, const struct capture_node *node
         *count = node->until_zero ? UINT64_MAX : 0;
     else if (__builtin_mul_overflow(*count, times, count))
         *count = UINT64_MAX;
+    if (!bound_length(machine, node, spot, count))
+        return false;
 
     /* Registers hold only the bytes that the type's size counts. */
     return !spot.is_local || (*count <= node->extent && *count * node->size <= node->extent);
@@ -150,7 +178,8 @@ static bool put_if_open(struct machine *machine, uint32_t node, address_t addres
 static bool put_if_last(struct machine *machine, const struct capture_node *pointer,
                         address_t address, uint8_t level)
 {
-    if (pointer->kind == NODE_ADDRESS || !address) {
+    if (pointer->kind == NODE_ADDRESS || machine->is_shallow ||
+        (!address && !pointer->null_is_empty)) {
         machine_put(machine, PAYLOAD_ADDRESS, address);
         return true;
     }
@@ -163,6 +192,14 @@ static bool put_if_last(struct machine *machine, const struct capture_node *poin
         return false;
     machine_put(machine, PAYLOAD_TOO_DEEP, 0);
     return true;
+}
+
+/* Of the byte that was written last. */
+static void clear_spare_bits(struct machine *machine, const struct capture_node *node)
+{
+    uint64_t bits;
+    if (machine_integer_from(machine, &node->length, node->integer, &bits) && bits % 8)
+        machine->at[-1] &= (uint8_t)((1U << bits % 8) - 1);
 }
 
 /* Returns false, with nothing written, if `spot` cannot be read. */
@@ -187,7 +224,45 @@ static bool put_in_place(struct machine *machine, const struct capture_node *nod
     if (node->kind == NODE_SOCKADDR)
         return machine_put_sockaddr(machine, spot, number);
     struct byte_run run = {number, node->limit, node->size, node->until_zero};
-    return machine_put_bytes(machine, spot, &run);
+    const uint8_t *head = machine->at;
+    if (!machine_put_bytes(machine, spot, &run))
+        return false;
+    if (node->length_in_bits && number && *head >> 4 == PAYLOAD_BYTES)
+        clear_spare_bits(machine, node);
+    return true;
+}
+
+/* Returns the case that applies, or NULL, having written the head of its item or all of it. */
+static const struct capture_node *choose_case(struct machine *machine,
+                                              const struct capture_node *variant, struct spot spot)
+{
+    const struct capture_source *source = &variant->length;
+    uint64_t selector;
+    bool is_signed, is_known;
+    if (source->kind == SOURCE_TAG)
+        is_known = machine_integer_at(machine, spot_after(spot, source->offset), variant->integer,
+                                      &selector);
+    else if (source->kind == SOURCE_FIELD)
+        is_known = read_field(machine, source->offset, &selector, &is_signed);
+    else
+        is_known = machine_integer_from(machine, source, variant->integer, &selector);
+
+    for (uint32_t i = 0; is_known && i < variant->limit; i++) {
+        const struct capture_node *choice = node_at(machine, variant->target + i);
+        if (selector - choice->first > choice->last - choice->first)
+            continue;
+        if (choice->is_hidden) {
+            machine_put(machine, PAYLOAD_ABSENT, 0);
+            return NULL;
+        }
+        if (machine_room(machine) < 2 * PAYLOAD_HEAD_MAX)
+            break;
+        machine_put(machine, PAYLOAD_CASE, i);
+        machine->is_shallow &= !choice->is_input;
+        return choice;
+    }
+    machine_put(machine, PAYLOAD_UNKNOWN, 0);
+    return NULL;
 }
 
 /* Writes a whole item, or opens a list. */
@@ -196,8 +271,19 @@ static void start_item(struct machine *machine, const struct capture_node *node,
 {
     address_t followed = 0;
     bool readable = true;
-    while (node->kind == NODE_POINTER || node->kind == NODE_ADDRESS) {
+    while (node->kind == NODE_POINTER || node->kind == NODE_ADDRESS || node->kind == NODE_VARIANT) {
         address_t address;
+        if (node->kind == NODE_VARIANT) {
+            readable = is_readable(machine, spot);
+            if (!readable)
+                break;
+            const struct capture_node *choice = choose_case(machine, node, spot);
+            if (!choice)
+                return;
+            spot = spot_after(spot, choice->size);
+            node = node_at(machine, choice->target);
+            continue;
+        }
         readable = machine_load_pointer(machine, spot, &address);
         if (!readable)
             break;

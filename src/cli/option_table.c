@@ -227,6 +227,7 @@ const struct option_row option_rows[] = {
     {'F', "config", "PATHS", "prototype files and folders, separated by ':'", .apply = add_prototypes},
     {'s', NULL, "N", "at most N characters of a string (32)", option_set_number, AT(config.limits.string), .most = INT32_MAX},
     {'A', NULL, "N", "at most N elements of an array (4)", option_set_number, AT(config.limits.array), .most = INT32_MAX},
+    {'v', "verbose", NULL, "names of parameters and fields, and UTF-8 as text", option_set_flag, AT(verbose)},
     {'t', NULL, NULL, "the time; -tt with microseconds, -ttt since 1970", .apply = add_time},
     {'r', NULL, NULL, "the time since the line before", option_set_flag, AT(relative_time)},
     {'T', NULL, NULL, "how long each call took", option_set_flag, AT(display.durations)},

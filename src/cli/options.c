@@ -6,6 +6,7 @@
 #include "cli/option_table.h"
 
 #include <getopt.h>
+#include <limits.h>
 
 enum {
     FIRST_LONG_CODE = 256, /* plus the index of the row */
@@ -204,6 +205,7 @@ static void settle_capture(struct options *options)
     struct trace_config *config = &options->config;
     const struct summary_options *table = &options->table;
     struct plan_limits *limits = &config->limits;
+    limits->path = limits->string == OPTION_UNSET && !config->classic ? PATH_MAX : 0;
     if (options->load_path) { /* all that was saved */
         limits->string = or_default(limits->string, INT32_MAX);
         limits->array = or_default(limits->array, INT32_MAX);
@@ -225,7 +227,8 @@ static void settle_display(struct options *options)
     const struct trace_config *config = &options->config;
     struct display *display = &options->display;
     display->limits =
-        (struct render_limits){config->limits.string, config->limits.array, config->classic};
+        (struct render_limits){config->limits.string, config->limits.array, config->classic,
+                               options->verbose, config->limits.path};
     display->backtrace_depth = config->shown_depth;
     display->hides_stacks = !config->shown_depth && !options->load_path;
     display->bare_names = config->bare_names;
@@ -254,7 +257,7 @@ struct error *options_parse(struct options *options, int argc, char **argv,
                    .libraries = filter_new(),
                    .entries = filter_new(),
                    .usdt = filter_new(),
-                   .limits = {OPTION_UNSET, OPTION_UNSET}},
+                   .limits = {.string = OPTION_UNSET, .array = OPTION_UNSET}},
         .display.align = OPTION_UNSET,
         .narrow.slower_than_ns = NARROW_ANY_TIME,
         .reporter = reporter,

@@ -29,7 +29,7 @@ struct options {
     struct display display; /* but for what depends on the output */
     unsigned format;        /* enum format */
     unsigned colour;        /* enum colour_choice */
-    bool demangle, relative_time, no_default;
+    bool demangle, verbose, relative_time, no_default;
     uint32_t time_count; /* of -t */
 
     bool list;

@@ -69,12 +69,21 @@ struct value_list call_entry_values(const struct call *call, struct arena *arena
     return values_at_entry(entry->prototype, entry->bytes, entry->size, arena);
 }
 
-static struct value_list read_return(const struct captured *captured, struct arena *arena,
-                                     struct value *result)
+struct value_list call_preview_values(const struct call *call, struct arena *arena)
 {
+    const struct captured *entry = &call->entry;
+    return entry->prototype ? values_in_preview(entry->prototype, entry->bytes, entry->size, arena)
+                            : (struct value_list){0};
+}
+
+static struct value_list read_return(const struct call *call, const struct captured *captured,
+                                     struct arena *arena, struct value *result,
+                                     struct value_list *outputs)
+{
+    size_t entry_size = call->entry.prototype == captured->prototype ? call->entry.size : 0;
+    struct payloads payloads = {call->entry.bytes, captured->bytes, entry_size, captured->size};
     if (LIKELY(captured->prototype))
-        return values_at_return(captured->prototype, captured->bytes, captured->size, arena,
-                                result);
+        return values_at_return(captured->prototype, &payloads, arena, result, outputs);
     *result = unknown;
     return (struct value_list){0};
 }
@@ -83,21 +92,32 @@ struct value_list call_return_values(const struct call *call, struct arena *aren
                                      struct value *result)
 {
     if (LIKELY(!call->is_span))
-        return read_return(&call->returned, arena, result);
-    struct value_list late = read_return(&call->postponed, arena, result);
+        return read_return(call, &call->returned, arena, result, NULL);
+    struct value_list late = read_return(call, &call->postponed, arena, result, NULL);
     if (call->returned.prototype)
-        read_return(&call->returned, arena, result);
+        read_return(call, &call->returned, arena, result, NULL);
     else
         *result = (struct value){.kind = VALUE_VOID};
     return late;
 }
 
+struct value_list call_outputs(const struct call *call, struct arena *arena)
+{
+    const struct prototype *prototype = call->returned.prototype;
+    struct value_list outputs = {0};
+    if (call->outcome == CALL_RETURNED && !call->failed && prototype &&
+        prototype_has_outputs(prototype))
+        read_return(call, &call->returned, arena, &(struct value){0}, &outputs);
+    return outputs;
+}
+
 struct value_list call_values(const struct call *call, struct arena *arena, struct value *result)
 {
-    struct value_list early = call_entry_values(call, arena), late = {0};
+    struct value_list early = call_entry_values(call, arena);
     *result = unknown;
-    if (call->outcome == CALL_RETURNED)
-        late = call_return_values(call, arena, result);
+    struct value_list late = call->outcome == CALL_RETURNED
+                                 ? call_return_values(call, arena, result)
+                                 : call_preview_values(call, arena);
     if (!late.count)
         return early;
     if (!early.count)

@@ -59,6 +59,7 @@ struct call {
     struct captured entry;
 
     enum call_outcome outcome;
+    bool was_left; /* unfinished, and `end_ns` is when its thread jumped out of it */
     uint32_t end_thread;
     uint64_t end_ns;  /* without a return, the last time at which it seemed to be open */
     uint64_t self_ns; /* while no traced call inside it ran */
@@ -108,6 +109,12 @@ void call_keep(struct call *call);
 void call_copy(struct call *to, const struct call *from);
 
 struct value_list call_entry_values(const struct call *call, struct arena *arena);
+
+/* The postponed arguments as the entry saw them, for a call that has not returned. */
+struct value_list call_preview_values(const struct call *call, struct arena *arena);
+
+/* What a call that has succeeded left in its arguments, where its prototype says after(). */
+struct value_list call_outputs(const struct call *call, struct arena *arena);
 
 /* The postponed arguments and the result of a call that has returned. */
 struct value_list call_return_values(const struct call *call, struct arena *arena,

@@ -118,7 +118,7 @@ static inline void introduce(struct pairing *pairing, const struct decoded_threa
 static void describe_entry(struct decoded_thread *thread, struct call *call,
                            const struct record *record)
 {
-    call->inherited = false;
+    call->inherited = call->was_left = false;
     call->outcome = CALL_OPEN;
     call->end_ns = record->time_ns;
     call->self_ns = 0;
@@ -135,7 +135,9 @@ static void describe_entry(struct decoded_thread *thread, struct call *call,
 static void announce(struct pairing *pairing, struct call *call)
 {
     sink_enter(pairing->sink, call);
-    if (!pairing->sink->needs_arguments)
+    const struct prototype *prototype = call->entry.prototype;
+    bool shows_rest_later = pairing->sink->enter && prototype && prototype_postpones(prototype);
+    if (!pairing->sink->needs_arguments && !shows_rest_later)
         call->entry.size = 0;
     if (call->entry.size | call->stack_size | call->app_size | call->entry_variables.size) {
         call_keep(call);

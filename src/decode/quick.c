@@ -18,6 +18,7 @@ static void add_item(struct quick_plan *plan, const struct type *type)
     }
     bool is_string = target && target->kind == TYPE_ARRAY && target->lens == LENS_STRING &&
                      target->target->size == 1;
+    item->is_path = is_string && target->is_path;
     item->style = is_string ? QUICK_STRING : QUICK_ADDRESS;
     plan->applies &= target && type->lens == LENS_PLAIN && (is_string || target->kind == TYPE_VOID);
 }
@@ -114,7 +115,7 @@ static inline uint64_t read_number(const uint8_t *at, size_t width, const uint8_
 }
 
 static inline bool add_items(const struct quick_plan *plan, const uint8_t *in, const uint8_t *end,
-                             size_t string_limit, struct buffer *out)
+                             const struct render_limits *limits, struct buffer *out)
 {
     size_t count = plan->count;
     char *at = buffer_reserve(out, count * ITEM_ROOM);
@@ -134,6 +135,7 @@ static inline bool add_items(const struct quick_plan *plan, const uint8_t *in, c
             at = number ? put_hex(at, number) : mempcpy(at, "nil", 3);
         } else if (item.style == QUICK_STRING && number <= (size_t)(end - in) &&
                    (tag == PAYLOAD_BYTES || tag == PAYLOAD_BYTES_CUT)) {
+            size_t string_limit = MAX(limits->string, item.is_path ? limits->path : 0);
             out->size = (size_t)(at - out->bytes);
             render_string(in, MIN(number, string_limit), 1, out);
             if (tag == PAYLOAD_BYTES_CUT || number > string_limit)
@@ -152,8 +154,8 @@ bool quick_render(const struct quick_plan *plan, const struct captured *captured
                   const struct render_limits *limits, struct buffer *out)
 {
     size_t start = out->size;
-    if (plan->applies && captured->size &&
-        add_items(plan, captured->bytes, captured->bytes + captured->size, limits->string, out))
+    if (plan->applies && captured->size && !limits->verbose &&
+        add_items(plan, captured->bytes, captured->bytes + captured->size, limits, out))
         return true;
     out->size = start;
     return false;

@@ -12,6 +12,7 @@ struct quick_plan {
     uint8_t count;
     struct quick_item {
         uint8_t style, spare_bits;
+        bool is_path;
     } items[PROTOTYPE_MAX_PARAMETERS];
 };
 

@@ -24,13 +24,20 @@ static void render_bytes(const struct value *value, const struct render_limits *
     bool truncated = value->truncated;
     if (value->lens == LENS_STRING && value->type->kind == TYPE_ARRAY) {
         size_t character_size = value->type->target->size;
-        size_t size = MIN(value->size, (uint64_t)limits->string * character_size);
-        render_string(value->bytes, size, character_size, out);
+        size_t size =
+            MIN(value->size, (uint64_t)render_string_limit(limits, value->type) * character_size);
         truncated |= size < value->size;
-    } else if (value->lens == LENS_BITVEC || (value->lens == LENS_SIGSET && limits->classic)) {
+        if (limits->verbose && character_size == 1)
+            render_utf8(value->bytes, size, truncated, out);
+        else
+            render_string(value->bytes, size, character_size, out);
+    } else if (value->lens == LENS_BITVEC ||
+               ((value->lens == LENS_SIGSET || value->lens == LENS_FD_SET) && limits->classic)) {
         render_bits(value->bytes, value->size, out);
     } else if (value->type->kind == TYPE_INTEGER) {
         render_long_integer(value, out);
+    } else if (value->lens == LENS_FD_SET) {
+        render_descriptors(value->bytes, value->size, out);
     } else if (value->lens == LENS_SIGSET) {
         render_signal_set(value->bytes, value->size, out);
     } else {
@@ -40,21 +47,32 @@ static void render_bytes(const struct value *value, const struct render_limits *
         buffer_add_text(out, "...");
 }
 
+void render_value_name(const struct value *value, struct buffer *out)
+{
+    if (value->name) {
+        render_name(value->name, out);
+        buffer_add_char(out, '=');
+    }
+}
+
 static void render_items(const struct value *value, size_t count, const char brackets[2],
                          const struct render_limits *limits, const struct enclosing *enclosing,
                          struct buffer *out)
 {
     bool truncated = value->truncated || count < value->count;
+    const char *padding = brackets[0] == '(' ? "" : render_padding(limits);
     buffer_add_char(out, brackets[0]);
     if (count || truncated) {
-        buffer_add_text(out, render_padding(limits));
+        buffer_add_text(out, padding);
         for (size_t i = 0; i < count; i++) {
             if (i)
                 buffer_add_text(out, ", ");
+            if (limits->verbose)
+                render_value_name(&value->items[i], out);
             render_within(&value->items[i], limits, enclosing, out);
         }
         buffer_add_text(out, truncated ? "..." : "");
-        buffer_add_text(out, render_padding(limits));
+        buffer_add_text(out, padding);
     }
     buffer_add_char(out, brackets[1]);
 }
@@ -70,10 +88,15 @@ static void render_struct(const struct value *value, const struct render_limits 
     uint32_t levels = 0;
     for (; enclosing; enclosing = enclosing->outer)
         levels += enclosing->fields == self.fields;
-    if (levels >= MAX(limits->array, 1))
+    bool is_labelled = value->type->lens == LENS_LABELLED;
+    if (levels >= MAX(limits->array, 1)) {
         buffer_add_text(out, "...");
-    else
-        render_items(value, value->count, "{}", limits, &self, out);
+        return;
+    }
+    if (is_labelled)
+        render_name(value->type->label, out);
+    if (!is_labelled || !*value->type->label || value->count || value->truncated)
+        render_items(value, value->count, is_labelled ? "()" : "{}", limits, &self, out);
 }
 
 static void render_within(const struct value *value, const struct render_limits *limits,
@@ -93,7 +116,7 @@ static void render_within(const struct value *value, const struct render_limits 
             render_integer(value, out);
         break;
     case VALUE_REAL:
-        render_real(value, out);
+        render_real(value, limits->classic, out);
         break;
     case VALUE_ADDRESS:
     case VALUE_UNREADABLE:

@@ -12,7 +12,19 @@ struct render_limits {
     uint32_t string; /* -s */
     uint32_t array;  /* -A */
     bool classic;    /* --classic: only the forms that ltrace 0.8.1 has */
+    bool verbose;    /* -v: with names, and with UTF-8 as text */
+    uint32_t path;   /* the limit for a path, if it is above `string` */
 };
+
+/* How many characters of a string are shown. */
+static inline uint32_t render_string_limit(const struct render_limits *limits,
+                                           const struct type *string)
+{
+    return string && string->is_path ? MAX(limits->string, limits->path) : limits->string;
+}
+
+/* "name=", if it has one. */
+void render_value_name(const struct value *value, struct buffer *out);
 
 void render_value(const struct value *value, const struct render_limits *limits,
                   struct buffer *out);

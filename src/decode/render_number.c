@@ -2,7 +2,9 @@
 #include "decode/render_parts.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 typedef unsigned __int128 uint128;
 
@@ -76,6 +78,27 @@ static void add_flags(uint64_t bits, const struct type *type, struct buffer *out
         add_hex(rest, out);
 }
 
+static bool add_wait_status(int status, struct buffer *out)
+{
+    if (WIFCONTINUED(status)) {
+        buffer_add_text(out, "continued");
+        return true;
+    }
+    if (status & ~0xffff || (WIFEXITED(status) && status & 0xff) ||
+        (WIFSIGNALED(status) && status >> 8))
+        return false;
+    if (WIFEXITED(status)) {
+        buffer_add_format(out, "exited(%d)", WEXITSTATUS(status));
+        return true;
+    }
+    buffer_add_text(out, WIFSTOPPED(status)  ? "stopped("
+                         : WCOREDUMP(status) ? "dumped("
+                                             : "killed(");
+    render_signal(WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status), out);
+    buffer_add_char(out, ')');
+    return true;
+}
+
 /* Returns false if the plain number is to be shown. Apart, so that plain numbers need no frame. */
 __attribute__((noinline)) static bool add_through_lens(const struct value *value,
                                                        struct buffer *out)
@@ -110,6 +133,8 @@ __attribute__((noinline)) static bool add_through_lens(const struct value *value
             return false;
         render_signal((int)number, out);
         return true;
+    case LENS_WAIT_STATUS:
+        return number == (int)number && add_wait_status((int)number, out);
     case LENS_TIME:
         return render_date((int64_t)value->integer, out);
     default:
@@ -139,8 +164,39 @@ void render_long_integer(const struct value *value, struct buffer *out)
     add_digits(is_negative ? -bits : bits, 10, out);
 }
 
-void render_real(const struct value *value, struct buffer *out)
+static long double parse_like(const struct value *value, const char *text)
 {
+    return value->exact                           ? strtold(text, NULL)
+           : value->type->format == REAL_BINARY32 ? strtof(text, NULL)
+                                                  : strtod(text, NULL);
+}
+
+/* %f has six decimals, which lose a small number, and drown a large one in false digits. Those get
+ * the fewest digits that tell them from their neighbours. */
+static bool add_with_exponent(const struct value *value, struct buffer *out)
+{
+    long double real = value->exact ? *value->exact : value->real, magnitude = fabsl(real);
+    char text[64];
+    if (!isfinite(real) || real == 0 || (magnitude >= 0.01L && magnitude < 1e18L))
+        return false;
+    if (magnitude < 1 && snprintf(text, sizeof text, "%Lf", real) > 0 &&
+        parse_like(value, text) == real)
+        return false;
+    for (int digits = 1; digits <= LDBL_DECIMAL_DIG; digits++)
+        if (snprintf(text, sizeof text, "%.*Lg", digits, real) < 0 ||
+            parse_like(value, text) == real)
+            break;
+    if (magnitude >= 1 && !strchr(text, 'e'))
+        return false;
+    buffer_add_text(out, text);
+    return true;
+}
+
+void render_real(const struct value *value, bool is_classic, struct buffer *out)
+{
+    if (!is_classic && value->lens != LENS_HEX && value->lens != LENS_BOOL &&
+        add_with_exponent(value, out))
+        return;
     bool is_hex = value->lens == LENS_HEX;
     if (value->lens == LENS_BOOL) {
         add_in_radix(value->exact ? *value->exact != 0 : value->real != 0, LENS_BOOL, out);
@@ -181,4 +237,17 @@ void render_bits(const uint8_t *bytes, size_t size, struct buffer *out)
         }
     }
     buffer_add_char(out, '>');
+}
+
+void render_descriptors(const uint8_t *bytes, size_t size, struct buffer *out)
+{
+    buffer_add_char(out, '[');
+    size_t start = out->size;
+    for (size_t bit = 0; bit < 8 * size; bit++) {
+        if (bit_is_set(bytes, bit)) {
+            buffer_add_text(out, out->size > start ? ", " : " ");
+            buffer_add_unsigned(out, bit);
+        }
+    }
+    buffer_add_text(out, out->size > start ? " ]" : "]");
 }

@@ -14,10 +14,14 @@ void render_name(const char *name, struct buffer *out);
 void render_character(uint64_t code, size_t size, struct buffer *out);
 void render_string(const uint8_t *bytes, size_t size, size_t character_size, struct buffer *out);
 
+/* With `is_cut`, a character that the end has cut short is left out. */
+void render_utf8(const uint8_t *bytes, size_t size, bool is_cut, struct buffer *out);
+
 /* render_number.c */
 void render_integer(const struct value *value, struct buffer *out);
 void render_long_integer(const struct value *value, struct buffer *out);
-void render_real(const struct value *value, struct buffer *out);
+void render_real(const struct value *value, bool is_classic, struct buffer *out);
+void render_descriptors(const uint8_t *bytes, size_t size, struct buffer *out);
 void render_bits(const uint8_t *bytes, size_t size, struct buffer *out);
 
 static inline bool bit_is_set(const uint8_t *bytes, size_t bit)

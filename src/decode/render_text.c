@@ -142,3 +142,47 @@ void render_string(const uint8_t *bytes, size_t size, size_t character_size, str
         add_wide(take_wide(&cursor, character_size), '"', out);
     buffer_add_char(out, '"');
 }
+
+/* The size of the character that starts here; 0 if none does, and above `size` if it is cut. */
+static size_t read_utf8(const uint8_t *bytes, size_t size, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    size_t length = (size_t)__builtin_clz(~((uint32_t)bytes[0] << 24));
+    if (length < 2 || length > 4)
+        return 0;
+    *code = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < MIN(length, size); i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3f);
+    }
+    bool is_valid =
+        *code >= smallest[length] && *code <= UNICODE_LAST && *code >> 11 != 0xd800 >> 11;
+    return length > size || is_valid ? length : 0;
+}
+
+/* Controls, and characters that show as nothing or break the line. */
+static bool is_invisible(uint32_t code)
+{
+    return code <= 0xa0 || code == 0xad || is_direction_control(code) || code == 0x200b ||
+           code == 0x2028 || code == 0x2029 || (code >= 0x2060 && code <= 0x206f) ||
+           code == 0xfeff || (code >= 0xfff0 && code <= 0xffff) || code >= 0xe0000;
+}
+
+void render_utf8(const uint8_t *bytes, size_t size, bool is_cut, struct buffer *out)
+{
+    buffer_add_char(out, '"');
+    for (size_t at = 0; at < size;) {
+        uint32_t code;
+        size_t length = read_utf8(bytes + at, size - at, &code);
+        if (length > size - at && is_cut)
+            break;
+        if (length && length <= size - at && !is_invisible(code)) {
+            buffer_add(out, bytes + at, length);
+            at += length;
+        } else {
+            add_byte(bytes[at++], '"', out);
+        }
+    }
+    buffer_add_char(out, '"');
+}

@@ -4,14 +4,14 @@
 #include "capture/payload.h"
 #include "decode/real.h"
 
-enum { INTEGER_MAX_SIZE = 16 };
+enum { INTEGER_MAX_SIZE = 16, MAX_OPEN_CASES = 4 * PAYLOAD_MAX_DEPTH };
 
 struct reader {
     struct cursor cursor;
     struct arena *arena;
     const struct abi_model *model;
     size_t items_left;
-    unsigned depth;
+    unsigned depth, cases;
 };
 
 struct head {
@@ -91,7 +91,8 @@ static bool holds_bytes(const struct value *value, size_t size)
     if (type->kind == TYPE_INTEGER)
         return size == type->size && size == INTEGER_MAX_SIZE;
     return type->kind == TYPE_ARRAY && type->target->size &&
-           (type->lens == LENS_STRING || type->lens == LENS_SOCKADDR || type->lens == LENS_SIGSET);
+           (type->lens == LENS_STRING || type->lens == LENS_SOCKADDR || type->lens == LENS_SIGSET ||
+            type->lens == LENS_FD_SET);
 }
 
 static bool read_bytes(struct reader *reader, struct head head, struct value *value)
@@ -129,12 +130,19 @@ __attribute__((noinline)) static bool read_list(struct reader *reader, struct he
     reader->depth++;
     for (size_t i = 0; count < head.number && (!is_struct || i < type->field_count); i++) {
         const struct type *member = is_struct ? type->fields[i].type : type->target;
-        if (!is_struct || member->lens != LENS_HIDE)
-            read_value(reader, read_head(&reader->cursor), member, value->lens, &items[count++]);
+        if (is_struct && member->lens == LENS_HIDE)
+            continue;
+        read_value(reader, read_head(&reader->cursor), member, value->lens, &items[count]);
+        items[count++].name = is_struct ? type->fields[i].name : NULL;
     }
     reader->depth--;
     if (count < head.number)
         return false;
+    if (type->lens == LENS_INNER && count == 1) {
+        *value = items[0];
+        value->name = NULL;
+        return true;
+    }
 
     value->kind = is_struct ? VALUE_STRUCT : VALUE_ARRAY;
     value->truncated = head.tag == PAYLOAD_LIST_CUT;
@@ -150,6 +158,20 @@ static inline void follow_pointers(struct value *value)
         value->type = value->type->target;
         value->lens = lens_in_force(value->type, value->lens);
     }
+}
+
+__attribute__((noinline)) static bool read_case(struct reader *reader, struct head head,
+                                                struct value *value)
+{
+    const struct type *type = value->type;
+    if (type->kind != TYPE_VARIANT || head.number >= type->field_count ||
+        reader->cases >= MAX_OPEN_CASES)
+        return false;
+    reader->cases++;
+    read_value(reader, read_head(&reader->cursor), type->fields[head.number].type, value->lens,
+               value);
+    reader->cases--;
+    return true;
 }
 
 static bool read_content(struct reader *reader, struct head head, struct value *value)
@@ -169,6 +191,12 @@ static bool read_content(struct reader *reader, struct head head, struct value *
     case PAYLOAD_LIST_CUT:
         follow_pointers(value);
         return read_list(reader, head, value);
+    case PAYLOAD_CASE:
+        follow_pointers(value);
+        return read_case(reader, head, value);
+    case PAYLOAD_ABSENT:
+        value->kind = VALUE_VOID;
+        return true;
     case PAYLOAD_TOO_DEEP:
         value->kind = VALUE_TOO_DEEP;
         return true;
@@ -239,7 +267,8 @@ static const struct type *conversion_type(struct reader *reader, uint64_t code)
         type->target = &void_type;
     } else if (style == STYLE_REAL) {
         type->kind = TYPE_REAL;
-        type->format = size <= sizeof(double)              ? REAL_BINARY64
+        type->format = size == sizeof(float)               ? REAL_BINARY32
+                       : size <= sizeof(double)            ? REAL_BINARY64
                        : reader->model->long_double_is_x87 ? REAL_X87
                                                            : REAL_BINARY128;
     }
@@ -273,28 +302,49 @@ static bool starts_format(struct head head)
            head.number <= 1 + PAYLOAD_MAX_CONVERSIONS;
 }
 
-static struct value_list read_parameters(struct reader *reader, const struct prototype *prototype,
-                                         bool at_return)
+struct collector {
+    struct value *values;
+    size_t count, capacity;
+};
+
+static inline void read_parameter(struct reader *reader, const struct parameter *parameter,
+                                  struct collector *list)
 {
-    size_t count = 0, capacity = prototype->parameter_count;
-    struct value *values = NULL;
+    if (!list->values)
+        list->values = arena_take(reader->arena, list->capacity * sizeof *list->values);
+    struct head head = read_head(&reader->cursor);
+    size_t first = list->count;
+    if (UNLIKELY(parameter->is_format) && starts_format(head)) {
+        list->capacity += head.number;
+        list->values = memcpy(arena_take(reader->arena, list->capacity * sizeof *list->values),
+                              list->values, first * sizeof *list->values);
+        list->count += read_format(reader, head, parameter->type->target, list->values + first);
+    } else {
+        read_value(reader, head, parameter->type, LENS_PLAIN, &list->values[first]);
+        list->count += list->values[first].kind != VALUE_VOID;
+    }
+    list->values[first].name = parameter->name;
+}
+
+enum parameter_group { GROUP_EARLY, GROUP_POSTPONED, GROUP_OUTPUTS };
+
+/* With `preview`, that follows along, and gives what was read at the entry. */
+static struct value_list read_parameters(struct reader *reader, const struct prototype *prototype,
+                                         enum parameter_group group, struct reader *preview)
+{
+    struct collector list = {.capacity = prototype->parameter_count};
+    struct collector passed = {.capacity = prototype->parameter_count};
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
-        if (parameter->at_return != at_return || parameter->type->lens == LENS_HIDE)
+        if ((parameter->output_of ? GROUP_OUTPUTS : parameter->at_return) != group ||
+            parameter->type->lens == LENS_HIDE)
             continue;
-        if (!values)
-            values = arena_take(reader->arena, capacity * sizeof *values);
-        struct head head = read_head(&reader->cursor);
-        if (UNLIKELY(parameter->is_format) && starts_format(head)) {
-            capacity += head.number;
-            values = memcpy(arena_take(reader->arena, capacity * sizeof *values), values,
-                            count * sizeof *values);
-            count += read_format(reader, head, parameter->type->target, values + count);
-        } else if (head.tag != PAYLOAD_ABSENT) {
-            read_value(reader, head, parameter->type, LENS_PLAIN, &values[count++]);
-        }
+        bool is_early = preview && parameter_is_read_early(prototype, parameter);
+        if (preview && !is_early)
+            read_parameter(preview, parameter, &passed);
+        read_parameter(is_early ? preview : reader, parameter, &list);
     }
-    return (struct value_list){values, count};
+    return (struct value_list){list.values, list.count};
 }
 
 /* In place: copying a struct that was just built stalls the processor for as long as a value takes.
@@ -308,7 +358,7 @@ static inline void reader_init(struct reader *reader, const struct prototype *pr
     reader->arena = arena;
     reader->model = prototype->model;
     reader->items_left = PAYLOAD_MAX_ITEMS;
-    reader->depth = 0;
+    reader->depth = reader->cases = 0;
 }
 
 struct value_list values_at_entry(const struct prototype *prototype, const uint8_t *payload,
@@ -316,7 +366,33 @@ struct value_list values_at_entry(const struct prototype *prototype, const uint8
 {
     struct reader reader;
     reader_init(&reader, prototype, payload, size, arena);
-    return read_parameters(&reader, prototype, false);
+    return read_parameters(&reader, prototype, GROUP_EARLY, NULL);
+}
+
+static void start_preview(struct reader *reader, const struct prototype *prototype,
+                          const uint8_t *payload, size_t size, struct arena *arena)
+{
+    reader_init(reader, prototype, payload, size, arena);
+    read_parameters(reader, prototype, GROUP_EARLY, NULL);
+}
+
+struct value_list values_in_preview(const struct prototype *prototype, const uint8_t *payload,
+                                    size_t size, struct arena *arena)
+{
+    struct reader reader;
+    if (prototype->lacks_preview || !size)
+        return (struct value_list){0};
+    start_preview(&reader, prototype, payload, size, arena);
+    return read_parameters(&reader, prototype, GROUP_POSTPONED, NULL);
+}
+
+static bool needs_preview(const struct prototype *prototype)
+{
+    for (size_t i = 0; i < prototype->parameter_count; i++)
+        if (prototype->parameters[i].at_return &&
+            parameter_is_read_early(prototype, &prototype->parameters[i]))
+            return true;
+    return false;
 }
 
 /* A failed system call has a negated error number, whatever the type of its result. */
@@ -330,18 +406,25 @@ static inline void read_result(struct reader *reader, const struct prototype *pr
     read_value(reader, head, is_raw ? &raw : prototype->result, LENS_PLAIN, result);
 }
 
-struct value_list values_at_return(const struct prototype *prototype, const uint8_t *payload,
-                                   size_t size, struct arena *arena, struct value *result)
+struct value_list values_at_return(const struct prototype *prototype,
+                                   const struct payloads *payloads, struct arena *arena,
+                                   struct value *result, struct value_list *outputs)
 {
-    struct reader reader;
-    reader_init(&reader, prototype, payload, size, arena);
+    struct reader reader, preview;
+    reader_init(&reader, prototype, payloads->returned, payloads->returned_size, arena);
     const struct type *type = prototype->result;
     if (type->kind == TYPE_VOID || type->lens == LENS_HIDE)
         *result = (struct value){VALUE_VOID, .type = type};
     else
         read_result(&reader, prototype, result);
-    size_t count = prototype->parameter_count;
-    if (!count || !prototype->parameters[count - 1].at_return)
+    if (!prototype_postpones(prototype))
         return (struct value_list){0};
-    return read_parameters(&reader, prototype, true);
+    bool has_preview = needs_preview(prototype);
+    if (has_preview)
+        start_preview(&preview, prototype, payloads->entry, payloads->entry_size, arena);
+    struct value_list late =
+        read_parameters(&reader, prototype, GROUP_POSTPONED, has_preview ? &preview : NULL);
+    if (outputs)
+        *outputs = read_parameters(&reader, prototype, GROUP_OUTPUTS, NULL);
+    return late;
 }

@@ -23,6 +23,7 @@ struct value {
     enum lens lens; /* the one in force, which an enclosing type may have given */
     bool truncated; /* bytes or an array: there was more */
     const struct type *type;
+    const char *name; /* of its parameter or field, or NULL */
     union {
         uint64_t integer;
         struct {
@@ -52,6 +53,21 @@ struct value_list {
 struct value_list values_at_entry(const struct prototype *prototype, const uint8_t *payload,
                                   size_t size, struct arena *arena);
 
-/* The postponed arguments, and the result. */
-struct value_list values_at_return(const struct prototype *prototype, const uint8_t *payload,
-                                   size_t size, struct arena *arena, struct value *result);
+static inline bool value_is_null(const struct value *value)
+{
+    return value->kind == VALUE_ADDRESS && !value->integer;
+}
+
+/* The postponed arguments, as far as the entry knew them. */
+struct value_list values_in_preview(const struct prototype *prototype, const uint8_t *payload,
+                                    size_t size, struct arena *arena);
+
+struct payloads {
+    const uint8_t *entry, *returned;
+    size_t entry_size, returned_size;
+};
+
+/* The postponed arguments, and the result. `outputs` may be NULL. */
+struct value_list values_at_return(const struct prototype *prototype,
+                                   const struct payloads *payloads, struct arena *arena,
+                                   struct value *result, struct value_list *outputs);

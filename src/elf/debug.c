@@ -82,6 +82,11 @@ static void open_dwarf(struct elf_image *image, struct elf_debug *debug)
     debug->dwarf = NULL;
 }
 
+bool elf_has_own_dwarf(const struct elf_image *image)
+{
+    return has_dwarf(&image->file);
+}
+
 struct Dwarf *elf_dwarf(struct elf_image *image)
 {
     if (!image->dwarf) {

@@ -8,6 +8,9 @@ struct Dwarf;
 /* NULL if there is none. */
 struct Dwarf *elf_dwarf(struct elf_image *image);
 
+/* Whether the file itself holds it, so that nothing needs to be looked for. */
+bool elf_has_own_dwarf(const struct elf_image *image);
+
 struct elf_position {
     const char *function, *file; /* "" if not known; the function's name is the mangled one */
     uint32_t line, column;

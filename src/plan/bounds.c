@@ -6,10 +6,10 @@
 /* A node's children are always a row: returns their number, from node->target on. */
 static uint32_t child_count(const struct capture_node *node)
 {
-    if (node->kind == NODE_STRUCT)
+    if (node->kind == NODE_STRUCT || node->kind == NODE_VARIANT)
         return node->limit;
     return node->kind == NODE_POINTER || node->kind == NODE_ARRAY ||
-           (node->kind == NODE_FIELD && !node->is_hidden);
+           ((node->kind == NODE_FIELD || node->kind == NODE_CASE) && !node->is_hidden);
 }
 
 /* Tarjan's search for strongly connected components. */
@@ -65,10 +65,11 @@ static uint64_t bound(const struct capture_node *nodes, uint32_t index, uint32_t
         return bounds[index];
     const struct capture_node *node = &nodes[index];
     uint64_t children = 0;
-    if (!node->is_recursive)
-        for (uint32_t i = 0; i < child_count(node); i++)
-            children += bound(nodes, node->target + i, bounds, deeper);
-    else if (deeper)
+    for (uint32_t i = 0; !node->is_recursive && i < child_count(node); i++) {
+        uint64_t child = bound(nodes, node->target + i, bounds, deeper);
+        children = node->kind == NODE_VARIANT ? MAX(children, child) : children + child;
+    }
+    if (node->is_recursive && deeper)
         children = deeper[node->target];
 
     uint64_t size = MAX(children, PAYLOAD_HEAD_MAX);
@@ -76,6 +77,8 @@ static uint64_t bound(const struct capture_node *nodes, uint32_t index, uint32_t
         size = PAYLOAD_HEAD_MAX + ((uint64_t)node->limit + node->until_zero) * node->size;
     else if (node->kind == NODE_STRUCT)
         size = PAYLOAD_HEAD_MAX + CAPTURE_FRAME_SIZE + children;
+    else if (node->kind == NODE_VARIANT)
+        size += PAYLOAD_HEAD_MAX;
     else if (node->kind == NODE_ARRAY)
         size = PAYLOAD_HEAD_MAX + CAPTURE_FRAME_SIZE + children * node->limit;
     return bounds[index] = MIN(size, PAYLOAD_MAX_SIZE);

@@ -1,5 +1,7 @@
 #include "plan/graph.h"
 
+#include <string.h>
+
 enum {
     /* Debug information can reach a whole program's types from one pointer. Beyond these,
      * pointers to further structs are shown as addresses. */
@@ -35,6 +37,7 @@ uint32_t graph_add_blob(struct graph *graph, uint32_t size)
 
 struct capture_integer graph_integer(const struct type *type, bool through_pointer)
 {
+    type = type_without_names(type);
     bool behind_pointer =
         through_pointer && type->kind == TYPE_POINTER && type->target->kind == TYPE_INTEGER;
     if (behind_pointer)
@@ -55,6 +58,7 @@ static void set_length(struct graph *graph, struct capture_node *node, const str
 {
     const struct prototype *prototype = graph->sources->prototype;
     node->until_zero = length->until_zero;
+    node->length_is_end = length->is_end;
     if (length->source == LENGTH_NONE) {
         node->length.kind = SOURCE_ENDLESS;
     } else if (length->source == LENGTH_CONSTANT || length->source == LENGTH_FIELD) {
@@ -71,6 +75,14 @@ static void set_length(struct graph *graph, struct capture_node *node, const str
         node->times = sources_parameter(graph->sources, length->times - 1, graph->phase);
         node->times_integer = graph_integer(prototype->parameters[length->times - 1].type, true);
     }
+    if (length->at_most && length->at_most <= prototype->parameter_count) {
+        node->cap = sources_parameter(graph->sources, length->at_most - 1, graph->phase);
+        node->cap_integer = graph_integer(prototype->parameters[length->at_most - 1].type, true);
+    } else if (length->shares_result && graph->phase == CAPTURE_RETURN) {
+        node->cap = sources_result(graph->sources);
+        node->cap_integer = graph_integer(prototype->result, true);
+        node->cap_is_shared = true;
+    }
 }
 
 static uint32_t add_array(struct graph *graph, const struct type *type, bool as_bits)
@@ -79,8 +91,9 @@ static uint32_t add_array(struct graph *graph, const struct type *type, bool as_
         .kind = NODE_BYTES, .size = type->target->size, .extent = type->size};
     set_length(graph, &node, &type->length);
     if (node.size && type->lens == LENS_STRING) {
-        node.limit = graph->limits.string;
-    } else if (node.size && (type->lens == LENS_SIGSET || as_bits)) {
+        node.limit = MAX(graph->limits.string, type->is_path ? graph->limits.path : 0);
+    } else if (node.size && (type->lens == LENS_SIGSET || type->lens == LENS_FD_SET || as_bits)) {
+        node.length_in_bits = type->lens == LENS_FD_SET;
         node.limit = BIT_SET_MAX_SIZE / node.size;
     } else if (node.size == 1 && type->lens == LENS_SOCKADDR) {
         node.kind = NODE_SOCKADDR;
@@ -151,9 +164,74 @@ static uint32_t add_struct(struct graph *graph, const struct type *type)
         map_put(&graph->structs, (uintptr_t)type->fields, (void *)((uintptr_t)index + 1));
     for (size_t i = 0; i < type->field_count; i++)
         add_unknown(graph);
+    const struct type *outer = graph->enclosing;
+    graph->enclosing = type;
     for (size_t i = 0; i < type->field_count; i++) {
         struct capture_node field = compile_field(graph, &type->fields[i], type->size);
         graph->nodes.items[index + 1 + i] = field;
+    }
+    graph->enclosing = outer;
+    return index;
+}
+
+/* A call that has not returned selects as if it had failed. */
+static void set_selector(struct graph *graph, struct capture_node *node,
+                         struct discriminant selector)
+{
+    const struct type *enclosing = graph->enclosing;
+    if (selector.source == SELECTOR_TAG) {
+        node->length = (struct capture_source){SOURCE_TAG, .offset = selector.index};
+        node->integer = (struct capture_integer){selector.size, .bits = selector.bits};
+    } else if (selector.source == SELECTOR_FIELD) {
+        node->length = (struct capture_source){SOURCE_FIELD, .offset = selector.index};
+        if (enclosing && selector.index < enclosing->field_count)
+            node->integer = graph_integer(enclosing->fields[selector.index].type, true);
+    } else if (selector.source == SELECTOR_RESULT && graph->phase == CAPTURE_ENTRY) {
+        node->length.kind = SOURCE_IMMEDIATE;
+        memset(node->length.immediate, 0xff, sizeof node->length.immediate);
+        node->integer = graph_integer(graph->sources->prototype->result, false);
+    } else {
+        set_length(
+            graph, node,
+            &(struct length){selector.source == SELECTOR_RESULT ? LENGTH_RESULT : LENGTH_PARAMETER,
+                             .value = selector.index});
+    }
+}
+
+/* A constant as the selector would read it. */
+static uint64_t as_selector(struct capture_integer selector, uint64_t constant)
+{
+    unsigned spare = selector.bits ? 64 - selector.bits : 0;
+    constant <<= spare;
+    return selector.is_signed ? (uint64_t)((int64_t)constant >> spare) : constant >> spare;
+}
+
+static uint32_t add_variant(struct graph *graph, const struct type *type)
+{
+    uint32_t index = graph->nodes.count;
+    struct capture_node node = {NODE_VARIANT, .target = index + 1, .limit = type->field_count};
+    set_selector(graph, &node, type->selector);
+    add_node(graph, node);
+    bool has_outputs = false;
+    for (size_t i = 0; i < type->field_count; i++) {
+        add_unknown(graph);
+        has_outputs |= type->fields[i].is_output;
+    }
+    for (size_t i = 0; i < type->field_count; i++) {
+        const struct field *field = &type->fields[i];
+        bool is_default = !field->range.first && field->range.last == UINT64_MAX;
+        bool is_repeated = i && field->type == field[-1].type;
+        struct capture_node choice = {
+            NODE_CASE,
+            .is_hidden = field->type->kind == TYPE_VOID && type->selector.source != SELECTOR_TAG,
+            .is_input = has_outputs && !field->is_output,
+            .size = field->offset,
+            .target = is_repeated ? graph->nodes.items[index + i].target
+                                  : add_type(graph, field->type, false),
+            .first = as_selector(node.integer, field->range.first),
+            .last = is_default ? UINT64_MAX : as_selector(node.integer, field->range.last),
+        };
+        graph->nodes.items[index + 1 + i] = choice;
     }
     return index;
 }
@@ -182,12 +260,15 @@ static uint32_t add_by_kind(struct graph *graph, const struct type *type, bool a
     case TYPE_POINTER:
         if (!is_worth_following(graph, type->target))
             return add_node(graph, (struct capture_node){.kind = NODE_ADDRESS});
-        return add_node(graph, (struct capture_node){
-                                   NODE_POINTER, .target = add_type(graph, type->target, as_bits)});
+        return add_node(graph,
+                        (struct capture_node){NODE_POINTER, .null_is_empty = type->null_is_empty,
+                                              .target = add_type(graph, type->target, as_bits)});
     case TYPE_ARRAY:
         return add_array(graph, type, as_bits);
     case TYPE_STRUCT:
         return as_bits ? graph_add_blob(graph, type->size) : add_struct(graph, type);
+    case TYPE_VARIANT:
+        return add_variant(graph, type);
     default:
         return add_unknown(graph);
     }

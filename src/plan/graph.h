@@ -15,7 +15,8 @@ struct graph {
     node_list nodes;
     struct map structs; /* from a row of fields to its node's index, plus 1 */
     uint32_t depth;
-    bool shares_nodes; /* without which it has no cycle */
+    const struct type *enclosing; /* the struct whose fields are being added */
+    bool shares_nodes;            /* without which it has no cycle */
 };
 
 /* Both return the index of the new node. */

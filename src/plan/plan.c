@@ -19,32 +19,57 @@ static bool is_shown(const struct type *type)
     return type->kind != TYPE_VOID && type->lens != LENS_HIDE;
 }
 
-static void add_failure_test(struct program *program)
+static void add_clause(struct program *program, const struct failure_clause *clause)
+{
+    struct sources *sources = program->graph.sources;
+    struct capture_step step = {.kind = STEP_DIFFERS, .operand = clause->operand};
+    if (clause->kind == CLAUSE_NEW_ERRNO) {
+        step.kind = STEP_NEW_ERRNO;
+        step.source = sources_entry_errno(sources);
+        step.integer = (struct capture_integer){sizeof(uint64_t), .bits = 64};
+    } else if (clause->kind != CLAUSE_DIFFERS) {
+        step.kind = clause->kind == CLAUSE_BELOW ? STEP_BELOW : STEP_HAS_BITS;
+        step.source = sources_parameter(sources, clause->parameter, CAPTURE_RETURN);
+        step.integer = graph_integer(sources->prototype->parameters[clause->parameter].type, false);
+    }
+    if (clause->kind == CLAUSE_POINTS_TO_BITS)
+        step.integer =
+            (struct capture_integer){sizeof(int32_t), .bits = 32, .behind_pointer = true};
+    VECTOR_PUSH(&program->steps, step);
+}
+
+static void add_failure_test(struct program *program, enum failure_test test,
+                             enum failure_cause cause, size_t clause_count)
 {
     /* Each test is a range of results, which may wrap around. */
     static const struct {
         int64_t first, last;
     } ranges[] = {
-        [FAILS_MINUS_ONE] = {-1, -1},          [FAILS_ZERO] = {0, 0},
-        [FAILS_NEGATIVE] = {INT64_MIN, -1},    [FAILS_NONZERO] = {1, -1},
-        [FAILS_NOT_POSITIVE] = {INT64_MIN, 0}, [FAILS_KERNEL] = {-PAYLOAD_KERNEL_ERRORS, -1},
+        [FAILS_MINUS_ONE] = {-1, -1},
+        [FAILS_ZERO] = {0, 0},
+        [FAILS_NEGATIVE] = {INT64_MIN, -1},
+        [FAILS_NONZERO] = {1, -1},
+        [FAILS_NOT_POSITIVE] = {INT64_MIN, 0},
+        [FAILS_KERNEL] = {-PAYLOAD_KERNEL_ERRORS, -1},
+        [FAILS_ANY] = {0, -1},
     };
     struct sources *sources = program->graph.sources;
     const struct prototype *prototype = sources->prototype;
-    if (prototype->failure == FAILS_NEVER)
+    if (test == FAILS_NEVER)
         return;
 
     struct capture_step step = {
         .kind = STEP_FAILURE,
-        .cause = prototype->cause == CAUSE_ERRNO    ? STEP_CAUSE_ERRNO
-                 : prototype->cause == CAUSE_RESULT ? STEP_CAUSE_RESULT
-                                                    : STEP_CAUSE_NONE,
+        .clause_count = clause_count,
+        .cause = cause == CAUSE_ERRNO    ? STEP_CAUSE_ERRNO
+                 : cause == CAUSE_RESULT ? STEP_CAUSE_RESULT
+                                         : STEP_CAUSE_NONE,
         .source = sources_result(sources),
         .integer = graph_integer(prototype->result, false),
-        .operand = (uint64_t)ranges[prototype->failure].first,
+        .operand = (uint64_t)ranges[test].first,
     };
-    step.span = (uint64_t)ranges[prototype->failure].last - step.operand;
-    if (prototype->failure == FAILS_KERNEL) {
+    step.span = (uint64_t)ranges[test].last - step.operand;
+    if (test == FAILS_KERNEL) {
         /* The kernel returns a whole word, whatever the prototype makes of it. */
         step.integer.size = prototype->model->word_size;
         step.integer.bits = 8 * step.integer.size;
@@ -52,6 +77,8 @@ static void add_failure_test(struct program *program)
     }
     step.integer.is_signed = true;
     VECTOR_PUSH(&program->steps, step);
+    for (size_t i = 0; i < clause_count; i++)
+        add_clause(program, &prototype->clauses[i]);
 }
 
 static bool is_simple_string(const struct capture_node *node)
@@ -61,7 +88,7 @@ static bool is_simple_string(const struct capture_node *node)
 }
 
 static void add_value(struct program *program, uint32_t node_index, struct capture_source source,
-                      bool is_output)
+                      enum step_kind kind)
 {
     const struct capture_node *node = &program->graph.nodes.items[node_index];
     struct capture_step step = {.kind = STEP_VALUE, .source = source, .operand = node_index};
@@ -70,12 +97,13 @@ static void add_value(struct program *program, uint32_t node_index, struct captu
         step.kind = STEP_WORD;
         step.integer = node->integer;
         step.operand = PAYLOAD_NUMBER;
-    } else if (in_register && node->kind == NODE_ADDRESS) {
+    } else if (in_register && (node->kind == NODE_ADDRESS ||
+                               (node->kind == NODE_POINTER && kind == STEP_SHALLOW))) {
         step.kind = STEP_WORD;
         step.integer.bits = 8 * program->header.word_size;
         step.operand = PAYLOAD_ADDRESS;
-    } else if (is_output && node->kind == NODE_POINTER) {
-        step.kind = STEP_OUTPUT;
+    } else if (kind != STEP_VALUE && (node->kind == NODE_POINTER || node->kind == NODE_VARIANT)) {
+        step.kind = kind;
     } else if (in_register && node->kind == NODE_POINTER &&
                is_simple_string(&program->graph.nodes.items[node->target])) {
         step.kind = STEP_STRING;
@@ -91,35 +119,61 @@ static void add_result(struct program *program)
     const struct type *type = sources->prototype->result;
     if (!is_shown(type))
         return;
-    bool is_extended = type->kind == TYPE_REAL && sources->result.piece_count &&
-                       sources->result.pieces[0].bank == BANK_EXTENDED;
+    const struct placed_value *result = &sources->placement.result;
+    bool is_extended = type->kind == TYPE_REAL && result->place.piece_count &&
+                       result->place.pieces[0].bank == BANK_EXTENDED;
+    type = shape_without(type, result->missing, &sources->arena);
     uint32_t node = is_extended ? graph_add_blob(&program->graph, PAYLOAD_X87_SIZE)
                                 : graph_add_type(&program->graph, type);
-    add_value(program, node, sources_result(sources), false);
+    add_value(program, node, sources_result(sources), STEP_VALUE);
 }
 
-static void add_parameter(struct program *program, size_t index)
+/* At the entry a postponed parameter has a preview, in case the call never returns: what is surely
+ * an input is read, and any other pointer is an address. */
+static enum step_kind step_for(const struct parameter *parameter, enum capture_phase phase)
+{
+    if (phase == CAPTURE_RETURN)
+        return STEP_OUTPUT;
+    const struct type *target =
+        parameter->type->kind == TYPE_POINTER ? parameter->type->target : NULL;
+    bool is_input =
+        parameter->is_scan || (parameter->is_input && target && target->lens == LENS_STRING &&
+                               target->length.source != LENGTH_RESULT);
+    return !parameter->at_return || is_input ? STEP_VALUE : STEP_SHALLOW;
+}
+
+/* Returns whether it has unnamed arguments. */
+static bool add_parameter(struct program *program, size_t index)
 {
     struct graph *graph = &program->graph;
-    const struct prototype *prototype = graph->sources->prototype;
+    struct sources *sources = graph->sources;
+    const struct prototype *prototype = sources->prototype;
     const struct parameter *parameter = &prototype->parameters[index];
+    if (sources->convention->marks_unread_words && graph->phase == CAPTURE_ENTRY)
+        VECTOR_PUSH(&program->steps,
+                    (struct capture_step){STEP_IF_READ, .operand = UINT64_C(1) << index});
     if (parameter->when_mask && parameter->when_parameter < prototype->parameter_count) {
         struct capture_step step = {
             .kind = STEP_WHEN,
-            .source = sources_parameter(graph->sources, parameter->when_parameter, graph->phase),
+            .source = sources_parameter(sources, parameter->when_parameter, graph->phase),
             .integer = graph_integer(prototype->parameters[parameter->when_parameter].type, true),
             .operand = parameter->when_mask,
         };
         VECTOR_PUSH(&program->steps, step);
     }
 
-    struct capture_source source = sources_parameter(graph->sources, index, graph->phase);
-    if (parameter->is_format)
+    struct capture_source source = sources_parameter(sources, index, graph->phase);
+    if (parameter->is_format && (!parameter->is_scan || graph->phase == CAPTURE_RETURN)) {
         VECTOR_PUSH(&program->steps,
-                    (struct capture_step){STEP_FORMAT, .source = source,
+                    (struct capture_step){parameter->is_scan ? STEP_SCAN : STEP_FORMAT,
+                                          .source = source,
                                           .operand = parameter->type->target->target->size});
-    else
-        add_value(program, graph_add_type(graph, parameter->type), source, parameter->at_return);
+        return true;
+    }
+    const struct type *type = shape_without(
+        parameter->type, sources->placement.parameters[index].missing, &sources->arena);
+    add_value(program, graph_add_type(graph, type), source, step_for(parameter, graph->phase));
+    return false;
 }
 
 static void compile_program(struct program *program, struct sources *sources,
@@ -132,7 +186,8 @@ static void compile_program(struct program *program, struct sources *sources,
     program->header.recursion_limit = MIN(MAX(limits->array, 1), PAYLOAD_MAX_DEPTH) - 1;
 
     if (phase == CAPTURE_RETURN) {
-        add_failure_test(program);
+        add_failure_test(program, prototype->failure, prototype->cause, prototype->clause_count);
+        add_failure_test(program, prototype->other_failure, CAUSE_NONE, 0);
         add_result(program);
     } else {
         VECTOR_EACH (step, &sources->keeps)
@@ -142,10 +197,11 @@ static void compile_program(struct program *program, struct sources *sources,
     bool has_format = false;
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
-        if (parameter->at_return != (phase == CAPTURE_RETURN) || parameter->type->lens == LENS_HIDE)
-            continue;
-        add_parameter(program, i);
-        has_format |= parameter->is_format;
+        bool is_due = phase == CAPTURE_ENTRY
+                          ? !parameter->output_of
+                          : parameter->at_return && !parameter_is_read_early(prototype, parameter);
+        if (is_due && parameter->type->lens != LENS_HIDE)
+            has_format |= add_parameter(program, i);
     }
     if (has_format)
         program->header.variadic = sources_variadic(sources, phase);
@@ -165,9 +221,10 @@ static uint32_t payload_bound(struct program *program)
     uint32_t *bounds = graph_bounds(&program->graph, program->header.recursion_limit);
     uint64_t total = 0;
     VECTOR_EACH (step, &program->steps) {
-        if (step->kind == STEP_STRING || step->kind == STEP_VALUE || step->kind == STEP_OUTPUT)
+        if (step->kind == STEP_STRING || step->kind == STEP_VALUE || step->kind == STEP_OUTPUT ||
+            step->kind == STEP_SHALLOW)
             total += bounds[step->operand];
-        else if (step->kind == STEP_FORMAT)
+        else if (step->kind == STEP_FORMAT || step->kind == STEP_SCAN)
             total += format_bound(program->header.string_limit, step->operand);
         else if (step->kind == STEP_WORD || step->kind == STEP_WHEN)
             total += PAYLOAD_HEAD_MAX;
@@ -185,8 +242,9 @@ static void pack_program(const struct program *program, struct buffer *block)
     buffer_add_repeated(block, 0, align_up(block->size, sizeof(uint64_t)) - block->size);
 }
 
-struct error *plan_compile(const struct prototype *prototype, const struct convention *convention,
-                           const struct plan_limits *limits, struct capture_plan **plan)
+static struct error *compile(const struct prototype *prototype, const struct convention *convention,
+                             const struct plan_function *function, const struct plan_limits *limits,
+                             struct capture_plan **plan)
 {
     *plan = NULL;
     if (prototype->parameter_count > PROTOTYPE_MAX_PARAMETERS)
@@ -194,7 +252,7 @@ struct error *plan_compile(const struct prototype *prototype, const struct conve
                          prototype->parameter_count, PROTOTYPE_MAX_PARAMETERS);
 
     struct sources sources;
-    sources_init(&sources, prototype, convention);
+    sources_init(&sources, prototype, convention, function);
     struct capture_plan header = {0};
     struct buffer block = {0};
     buffer_add_repeated(&block, 0, sizeof header);
@@ -218,4 +276,17 @@ struct error *plan_compile(const struct prototype *prototype, const struct conve
     buffer_free(&block);
     sources_free(&sources);
     return NULL;
+}
+
+struct error *plan_compile(const struct prototype *prototype, const struct convention *convention,
+                           const struct plan_limits *limits, struct capture_plan **plan)
+{
+    return compile(prototype, convention, NULL, limits, plan);
+}
+
+struct error *plan_compile_function(const struct prototype *prototype,
+                                    const struct plan_function *function,
+                                    const struct plan_limits *limits, struct capture_plan **plan)
+{
+    return compile(prototype, function->abi->convention, function, limits, plan);
 }

@@ -2,80 +2,29 @@
 
 #include <string.h>
 
-enum { WORD_SIZE = 8, VECTOR_SIZE = 16, MAX_VISITS = 4096 };
+enum { WORD_SIZE = 8, VECTOR_SIZE = 16 };
 
 _Static_assert((int)PLACE_MAX_PIECES <= SOURCE_MAX_PIECES, "a source holds any place");
-_Static_assert((int)SHAPE_MAX_FLAT_SIZE <= SOURCE_MAX_SIZE, "a source holds any place");
-
-static void add_leaf(struct value_shape *shape, enum leaf_kind kind, uint32_t offset, uint32_t size)
-{
-    if (shape->leaf_count < SHAPE_MAX_LEAVES)
-        shape->leaves[shape->leaf_count++] = (struct shape_leaf){kind, offset, size};
-}
-
-/* Unions of unions have more leaves than bytes, so the visits are counted. */
-static void flatten(struct value_shape *shape, const struct type *type, uint32_t offset,
-                    uint32_t *visits)
-{
-    if (!type->size || offset >= shape->size || ++*visits > MAX_VISITS)
-        return;
-    if (type->kind == TYPE_STRUCT) {
-        for (size_t i = 0; i < type->field_count; i++) {
-            const struct field *field = &type->fields[i];
-            if (field->bit_size)
-                add_leaf(shape, LEAF_INTEGER, offset + field->offset + field->bit_offset / 8,
-                         (field->bit_offset % 8 + field->bit_size + 7) / 8);
-            else
-                flatten(shape, field->type, offset + field->offset, visits);
-        }
-    } else if (type->kind == TYPE_ARRAY && !type->is_vector) {
-        for (uint32_t at = 0; type->target->size && at < MIN(type->size, shape->size);
-             at += type->target->size)
-            flatten(shape, type->target, offset + at, visits);
-    } else {
-        enum leaf_kind kind = type->kind == TYPE_ARRAY ? LEAF_VECTOR : LEAF_INTEGER;
-        if (type->kind == TYPE_REAL)
-            kind = type->format == REAL_X87 ? LEAF_X87 : LEAF_REAL;
-        shape->is_packed |= offset % MAX(type->alignment, 1) != 0;
-        add_leaf(shape, kind, offset, type->size);
-    }
-}
-
-static const struct value_shape *describe(const struct type *type, struct value_shape *shape)
-{
-    shape->size = type->size;
-    shape->alignment = MAX(type->alignment, 1);
-    shape->is_aggregate =
-        type->kind == TYPE_STRUCT || (type->kind == TYPE_ARRAY && !type->is_vector);
-    shape->is_complex = type->is_complex;
-    shape->by_reference = type->by_reference;
-    shape->is_packed = false;
-    shape->leaf_count = 0;
-    if (type->size <= SHAPE_MAX_FLAT_SIZE)
-        flatten(shape, type, 0, &(uint32_t){0});
-    return shape;
-}
+_Static_assert((int)PLACE_MAX_SIZE <= SOURCE_MAX_SIZE, "a source holds any place");
 
 void sources_init(struct sources *sources, const struct prototype *prototype,
-                  const struct convention *convention)
+                  const struct convention *convention, const struct plan_function *function)
 {
-    struct value_shape shape;
     *sources = (struct sources){.prototype = prototype, .convention = convention};
-    sources->result =
-        convention->place_result(describe(prototype->result, &shape), &sources->unnamed);
-    for (size_t i = 0; i < prototype->parameter_count; i++)
-        sources->parameters[i] = convention->place_argument(
-            describe(prototype->parameters[i].type, &shape), &sources->unnamed);
+    placement_find(&sources->placement, prototype, convention, function);
 }
 
 void sources_free(struct sources *sources)
 {
     VECTOR_FREE(&sources->keeps);
+    arena_free(&sources->arena);
 }
 
 static uint16_t use_register(struct sources *sources, enum register_bank bank, uint32_t index,
                              enum capture_phase phase)
 {
+    if (bank == BANK_STACK)
+        return PIECE_ON_STACK + index;
     if (bank == BANK_WORDS)
         return offsetof(struct capture_registers, words) + index * WORD_SIZE;
     if (bank == BANK_VECTORS) {
@@ -93,15 +42,21 @@ static struct capture_source source_of(struct sources *sources, const struct val
     if (place->kind == PLACE_STACK) {
         source.kind = SOURCE_STACK;
         source.offset = place->stack_offset;
+    } else if (place->kind == PLACE_CONSTANT) {
+        source.kind = SOURCE_IMMEDIATE;
+        memcpy(source.immediate, &place->constant, sizeof source.immediate);
     } else if (place->kind == PLACE_REGISTERS) {
         source.kind = SOURCE_PIECES;
         for (size_t i = 0; i < place->piece_count; i++) {
             const struct place_piece *piece = &place->pieces[i];
+            if (piece->index >= PIECE_ON_STACK)
+                return (struct capture_source){.kind = SOURCE_NONE};
             source.pieces[source.piece_count++] =
                 (struct capture_piece){use_register(sources, piece->bank, piece->index, phase),
                                        piece->offset, piece->size};
         }
         if (source.piece_count == 1 && source.pieces[0].to == 0 &&
+            place->pieces[0].bank != BANK_STACK &&
             (place->holds_address || source.pieces[0].size >= size)) {
             source.kind = SOURCE_REGISTERS;
             source.offset = source.pieces[0].from;
@@ -157,7 +112,7 @@ static struct capture_source keep_place(struct sources *sources, const struct va
 struct capture_source sources_parameter(struct sources *sources, size_t index,
                                         enum capture_phase phase)
 {
-    const struct value_place *place = &sources->parameters[index];
+    const struct value_place *place = &sources->placement.parameters[index].place;
     uint32_t size = sources->prototype->parameters[index].type->size;
     return phase == CAPTURE_ENTRY ? source_of(sources, place, size, phase)
                                   : keep_place(sources, place, size);
@@ -166,8 +121,18 @@ struct capture_source sources_parameter(struct sources *sources, size_t index,
 struct capture_source sources_result(struct sources *sources)
 {
     uint32_t size = sources->prototype->result->size;
-    return sources->result.at_entry ? keep_place(sources, &sources->result, size)
-                                    : source_of(sources, &sources->result, size, CAPTURE_RETURN);
+    const struct value_place *place = &sources->placement.result.place;
+    return place->at_entry ? keep_place(sources, place, size)
+                           : source_of(sources, place, size, CAPTURE_RETURN);
+}
+
+struct capture_source sources_entry_errno(struct sources *sources)
+{
+    struct capture_source kept =
+        keep(sources, (struct capture_source){.kind = SOURCE_IMMEDIATE}, WORD_SIZE);
+    if (kept.kind == SOURCE_KEPT)
+        sources->keeps.items[sources->keeps.count - 1].kind = STEP_KEEP_ERRNO;
+    return kept;
 }
 
 static struct capture_bank bank_left(struct sources *sources, enum register_bank bank,
@@ -206,11 +171,17 @@ struct capture_variadic sources_variadic(struct sources *sources, enum capture_p
         .long_double_size = model->long_double_size,
         .long_double_alignment = model->long_double_alignment,
         .long_double_bytes = model->long_double_is_x87 ? PAYLOAD_X87_SIZE : model->long_double_size,
-        .words = bank_left(sources, BANK_WORDS, sources->unnamed.words, rules->word_count),
-        .vectors = bank_left(sources, BANK_VECTORS, sources->unnamed.vectors, rules->vector_count),
+        .words =
+            bank_left(sources, BANK_WORDS, sources->placement.unnamed.words, rules->word_count),
+        .vectors = bank_left(sources, BANK_VECTORS, sources->placement.unnamed.vectors,
+                             rules->vector_count),
         .stack_address = offsetof(struct capture_registers, stack),
-        .stack_offset = sources->unnamed.stack,
+        .stack_offset = sources->placement.unnamed.stack,
     };
+    if (sources->placement.unnamed_are_unknown) {
+        variadic.uses_stack = false;
+        variadic.words = variadic.vectors = (struct capture_bank){0};
+    }
     if (phase == CAPTURE_ENTRY)
         return variadic;
 

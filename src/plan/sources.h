@@ -3,16 +3,15 @@
 
 #include "base/vector.h"
 #include "capture/code.h"
-#include "proto/type.h"
-#include "sysdeps/convention.h"
+#include "plan/placement.h"
 
 typedef VECTOR(struct capture_step) step_list;
 
 struct sources {
     const struct prototype *prototype;
     const struct convention *convention;
-    struct value_place result, parameters[PROTOTYPE_MAX_PARAMETERS];
-    struct place_cursor unnamed;
+    struct placement placement;
+    struct arena arena;
 
     /* What the answers so far ask of the entry program and of the engine. */
     step_list keeps;
@@ -21,11 +20,12 @@ struct sources {
 };
 
 void sources_init(struct sources *sources, const struct prototype *prototype,
-                  const struct convention *convention);
+                  const struct convention *convention, const struct plan_function *function);
 void sources_free(struct sources *sources);
 
 /* At return a parameter comes from the kept words, or has no source once they are used up. */
 struct capture_source sources_parameter(struct sources *sources, size_t index,
                                         enum capture_phase phase);
 struct capture_source sources_result(struct sources *sources);
+struct capture_source sources_entry_errno(struct sources *sources);
 struct capture_variadic sources_variadic(struct sources *sources, enum capture_phase phase);

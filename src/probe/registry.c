@@ -201,6 +201,29 @@ static const struct prototype *own_prototype(struct registry *registry, const st
     return prototype;
 }
 
+static bool is_c_library(const struct module *module)
+{
+    struct elf_symbol symbol;
+    return !strncmp(module->name, "libm.so", 7) || !strncmp(module->name, "ld-", 3) ||
+           elf_find_export(module->image, "__libc_start_main", &symbol);
+}
+
+/* A function that is private to its module, while the C library exports that name, is another
+ * function. Debug information is not fetched for a library's exports just to find that out. */
+static void consider_namesake(struct proto_query *query, const struct address_space *space,
+                              const struct module *definer)
+{
+    struct elf_symbol symbol;
+    if (!definer || is_c_library(definer))
+        return;
+    bool is_exported = elf_find_export(definer->image, query->name, &symbol);
+    query->may_be_namesake = !is_exported || definer->is_main || elf_has_own_dwarf(definer->image);
+    VECTOR_EACH (module, &space->modules)
+        query->is_namesake |= !is_exported &&
+                              elf_find_export((*module)->image, query->name, &symbol) &&
+                              is_c_library(*module);
+}
+
 struct proto_match registry_prototype(struct registry *registry, const struct probe *probe,
                                       const struct abi *abi, const struct address_space *space,
                                       const struct module *home, const char **module)
@@ -224,6 +247,7 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
                                 .debug_information = debug_information,
                                 .context = &definer};
     if (probe->kind == PROBE_ENTRY) {
+        consider_namesake(&query, space, home);
         struct proto_match match = proto_library_function(library, &query);
         if (!match.known && probe->is_resolver)
             match.prototype = resolver_prototype(abi->model, &registry->arena);
@@ -232,8 +256,12 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
     if (probe->kind == PROBE_USDT) {
         query.debug_information = NULL;
         struct proto_match match = proto_library_function(library, &query);
-        if (!match.known)
-            match.prototype = usdt_prototype(probe->operands, abi->model, &registry->arena);
+        const struct prototype *noted =
+            usdt_prototype(probe->operands, abi->model, &registry->arena);
+        /* Another version of a program may give a probe other arguments. */
+        if (!match.known || (!strcmp(match.source, "built-in") &&
+                             match.prototype->parameter_count != noted->parameter_count))
+            match = (struct proto_match){noted, "unknown", false};
         return match;
     }
 
@@ -241,7 +269,35 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
     definer.module = space_find_exporter(space, home, probe->name, &symbol);
     definer.address = symbol.is_ifunc ? 0 : symbol.address;
     *module = definer.module ? definer.module->name : "";
+    consider_namesake(&query, space, definer.module);
     return import_prototype(library, query, space, definer.module);
+}
+
+static struct error *compile_plan(const struct registry *registry, struct probe *probe,
+                                  const struct prototype *prototype, const struct abi *abi,
+                                  const struct address_space *space, const struct module *home)
+{
+    const struct plan_limits *limits = &registry->config->limits;
+    if (probe->kind != PROBE_IMPORT && probe->kind != PROBE_ENTRY)
+        return plan_compile(prototype,
+                            probe->kind == PROBE_USDT ? &convention_usdt : &convention_words,
+                            limits, &probe->plan);
+    struct elf_symbol symbol;
+    const struct module *definer = home;
+    if (prototype->compiled && probe->kind == PROBE_IMPORT)
+        definer = space_find_exporter(space, home, probe->name, &symbol);
+    struct plan_function function = {abi, .is_imported = definer != home};
+    for (size_t i = 0; prototype->compiled && definer && i < definer->info->segment_count; i++) {
+        const struct elf_segment *segment = &definer->info->segments[i];
+        struct code *code = &function.segment;
+        if (segment->executable &&
+            prototype->compiled->entry - segment->address < segment->file_size) {
+            code->address = segment->address;
+            code->bytes = elf_image_bytes(definer->image, segment->address, &code->size);
+            code->size = code->bytes ? code->size : 0;
+        }
+    }
+    return plan_compile_function(prototype, &function, limits, &probe->plan);
 }
 
 void registry_prepare(struct registry *registry, struct probe *probe, const struct abi *abi,
@@ -259,10 +315,7 @@ void registry_prepare(struct registry *registry, struct probe *probe, const stru
         const struct prototype *prototype =
             registry_prototype(registry, probe, abi, space, home, &out.module).prototype;
         probe->entry_suffices = own_text(registry, probe) && prototype->result->kind == TYPE_VOID;
-        bool is_function = is_import || probe->kind == PROBE_ENTRY;
-        struct error *error =
-            plan_compile(prototype, is_function ? abi->convention : &convention_words,
-                         &registry->config->limits, &probe->plan);
+        struct error *error = compile_plan(registry, probe, prototype, abi, space, home);
         if (error) {
             probe->plan = NULL;
             report_error(registry->reporter, error_wrap(error, "%s shows no values", probe->name));

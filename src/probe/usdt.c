@@ -5,7 +5,7 @@
 struct operand {
     char text[320];
     size_t size;
-    bool is_signed;
+    bool is_signed, is_real;
 };
 
 static bool next_operand(const char **list, size_t word_size, struct operand *operand)
@@ -15,11 +15,13 @@ static bool next_operand(const char **list, size_t word_size, struct operand *op
         return false;
     char *after;
     long size = strtol(at, &after, 10);
-    after += *after == 'f';
+    bool is_real = *after == 'f';
+    after += is_real;
     *operand = (struct operand){.size = word_size};
-    if (*after == '@' && size && labs(size) <= 8) {
+    if (*after == '@' && size >= -8 && size <= 8 && size) {
         operand->size = (size_t)labs(size);
-        operand->is_signed = size < 0;
+        operand->is_signed = size < 0 && !is_real;
+        operand->is_real = is_real && operand->size >= sizeof(float);
         at = after + 1;
     }
     /* An operand in brackets may hold spaces. */
@@ -36,13 +38,18 @@ const struct prototype *usdt_prototype(const char *operands, const struct abi_mo
     static const struct type nothing = {.kind = TYPE_VOID, .alignment = 1};
     static const struct type number = {
         .kind = TYPE_INTEGER, .lens = LENS_GUESS, .size = 8, .alignment = 8, .is_signed = true};
+    static const struct type reals[] = {
+        {TYPE_REAL, .size = 4, .alignment = 4, .format = REAL_BINARY32},
+        {TYPE_REAL, .size = 8, .alignment = 8, .format = REAL_BINARY64},
+    };
     struct parameter *parameters = arena_zeroed(arena, CAPTURE_WORDS * sizeof *parameters);
     struct prototype *prototype = ARENA_NEW(arena, struct prototype);
     *prototype = (struct prototype){.result = &nothing, .parameters = parameters, .model = model};
     struct operand operand;
     while (prototype->parameter_count < CAPTURE_WORDS &&
            next_operand(&operands, model->word_size, &operand))
-        parameters[prototype->parameter_count++].type = &number;
+        parameters[prototype->parameter_count++].type =
+            operand.is_real ? &reals[operand.size > sizeof(float)] : &number;
     return prototype;
 }
 

@@ -47,12 +47,18 @@ static bool lens_fits(const struct type *type)
     case LENS_FLAGS:
     case LENS_SIGNAL:
     case LENS_TIME:
+    case LENS_WAIT_STATUS:
         return is_number(type);
     case LENS_STRING:
         return type->kind == TYPE_ARRAY && is_number(type->target);
     case LENS_SOCKADDR:
     case LENS_SIGSET:
+    case LENS_FD_SET:
         return type->kind == TYPE_ARRAY && is_number(type->target) && type->target->size == 1;
+    case LENS_INNER:
+        return type->kind == TYPE_STRUCT;
+    case LENS_LABELLED:
+        return type->kind == TYPE_STRUCT && type->label;
     case LENS_TIMESPEC:
     case LENS_TIMEVAL:
         return is_pair_of(type, TYPE_INTEGER) && is_number(type->fields[0].type) &&
@@ -89,7 +95,8 @@ static bool array_size_fits(const struct type *type)
 static bool field_fits(const struct type *owner, const struct field *field)
 {
     const struct type *type = field->type;
-    if (type->kind == TYPE_VOID || (uint64_t)field->offset + type->size > owner->size)
+    if ((type->kind == TYPE_VOID && owner->kind != TYPE_VARIANT) ||
+        (uint64_t)field->offset + type->size > owner->size)
         return false;
     if (!field->bit_size)
         return !field->bit_offset;
@@ -114,6 +121,10 @@ static bool size_fits(const struct type *type, const struct abi_model *model)
         return array_size_fits(type);
     case TYPE_STRUCT:
         return !type->is_complex || is_pair_of(type, TYPE_REAL);
+    case TYPE_VARIANT:
+        return !type->is_complex &&
+               (type->selector.source != SELECTOR_TAG ||
+                (uint64_t)type->selector.index + type->selector.size <= type->size);
     }
     return false;
 }
@@ -130,14 +141,15 @@ static const char *length_fault(const struct prototype *prototype, const struct 
     case LENGTH_PARAMETER:
         if (length->value >= prototype->parameter_count)
             return "a length names an argument that does not exist; argN counts from 1";
-        type = prototype->parameters[length->value].type;
+        type = type_without_names(prototype->parameters[length->value].type);
         return is_number(type->kind == TYPE_POINTER ? type->target : type)
                    ? NULL
                    : "a length names an argument that is neither an integer nor a pointer to one";
     case LENGTH_FIELD:
         if (!enclosing || length->value >= enclosing->type->field_count)
             return "a length names a field that does not exist; eltN counts from 1, in a struct";
-        return is_number(enclosing->type->fields[length->value].type)
+        type = enclosing->type->fields[length->value].type;
+        return is_number(type) || type->kind == TYPE_POINTER
                    ? NULL
                    : "a length names a field that is not an integer";
     case LENGTH_RESULT:
@@ -150,15 +162,42 @@ static const char *length_fault(const struct prototype *prototype, const struct 
 static const char *visit(struct walk *walk, const struct type *type,
                          const struct enclosing *enclosing, unsigned depth, unsigned pointers);
 
-static const char *visit_fields(struct walk *walk, const struct enclosing *owner, unsigned depth)
+static const char *visit_fields(struct walk *walk, const struct type *owner,
+                                const struct enclosing *enclosing, unsigned depth,
+                                unsigned pointers)
 {
     const char *fault = NULL;
-    for (size_t at = 0; !fault && at < owner->type->field_count; at++) {
-        const struct field *field = &owner->type->fields[at];
-        fault = field_fits(owner->type, field)
-                    ? visit(walk, field->type, owner, depth + 1, owner->pointers)
-                    : "a field does not fit its struct";
+    for (size_t at = 0; !fault && at < owner->field_count; at++) {
+        const struct field *field = &owner->fields[at];
+        fault = field_fits(owner, field) ? visit(walk, field->type, enclosing, depth + 1, pointers)
+                                         : "a field does not fit its struct";
     }
+    return fault;
+}
+
+static const char *selector_fault(const struct prototype *prototype, struct discriminant selector,
+                                  const struct enclosing *enclosing)
+{
+    struct length length = {selector.source == SELECTOR_PARAMETER ? LENGTH_PARAMETER
+                            : selector.source == SELECTOR_FIELD   ? LENGTH_FIELD
+                                                                  : LENGTH_RESULT,
+                            .value = selector.index};
+    return selector.source != SELECTOR_TAG && length_fault(prototype, &length, enclosing)
+               ? "switch() must name an integer: argN, eltN in a struct, or retval"
+               : NULL;
+}
+
+static const char *array_fault(const struct prototype *prototype, const struct length *length,
+                               const struct enclosing *enclosing)
+{
+    const char *fault = length_fault(prototype, length, enclosing);
+    const uint64_t others[] = {length->times, length->at_most};
+    for (size_t at = 0; !fault && at < COUNT_OF(others); at++)
+        if (others[at])
+            fault = length_fault(
+                prototype, &(struct length){LENGTH_PARAMETER, .value = others[at] - 1}, enclosing);
+    if (!fault && length->shares_result)
+        fault = length_fault(prototype, &(struct length){.source = LENGTH_RESULT}, enclosing);
     return fault;
 }
 
@@ -181,13 +220,15 @@ static const char *visit(struct walk *walk, const struct type *type,
     if (type->kind == TYPE_POINTER)
         return visit(walk, type->target, enclosing, depth + 1, pointers + 1);
     if (type->kind == TYPE_STRUCT)
-        return visit_fields(walk, &(struct enclosing){type, enclosing, pointers}, depth);
+        return visit_fields(walk, type, &(struct enclosing){type, enclosing, pointers}, depth,
+                            pointers);
+    if (type->kind == TYPE_VARIANT) {
+        const char *fault = selector_fault(walk->prototype, type->selector, enclosing);
+        return fault ? fault : visit_fields(walk, type, enclosing, depth, pointers);
+    }
     if (type->kind != TYPE_ARRAY)
         return NULL;
-    const char *fault = length_fault(walk->prototype, &type->length, enclosing);
-    struct length factor = {.source = LENGTH_PARAMETER, .value = type->length.times - 1};
-    if (!fault && type->length.times)
-        fault = length_fault(walk->prototype, &factor, enclosing);
+    const char *fault = array_fault(walk->prototype, &type->length, enclosing);
     return fault ? fault : visit(walk, type->target, enclosing, depth + 1, pointers);
 }
 
@@ -204,6 +245,10 @@ static const char *parameter_fault(const struct prototype *prototype, size_t ind
         return "a parameter is void or an array in place";
     if (index && parameter[-1].at_return && !parameter->at_return)
         return "a parameter is shown before an earlier one";
+    if (parameter->output_of ? parameter->output_of > index || !parameter->at_return ||
+                                   prototype->parameters[parameter->output_of - 1].output_of
+                             : index && parameter[-1].output_of)
+        return "after() must come last, and name an argument; argN counts from 1";
     if (parameter->is_format && (type->kind != TYPE_POINTER || type->target->lens != LENS_STRING))
         return "a format is not a string";
     if (parameter->when_mask && (parameter->when_parameter >= prototype->parameter_count ||
@@ -217,8 +262,19 @@ static const char *result_fault(const struct prototype *prototype)
     const struct type *result = prototype->result;
     if (is_bare_array(result))
         return "the result is an array in place";
-    if (prototype->failure > FAILS_KERNEL || prototype->cause > CAUSE_RESULT)
+    if (prototype->failure > FAILS_ANY || prototype->cause > CAUSE_RESULT)
         return "the failure mark is unknown";
+    for (size_t at = 0; at < prototype->clause_count; at++) {
+        const struct failure_clause *clause = &prototype->clauses[at];
+        if (clause->kind == CLAUSE_DIFFERS || clause->kind == CLAUSE_NEW_ERRNO)
+            continue;
+        if (clause->parameter >= prototype->parameter_count)
+            return "a failure test names an argument that does not exist; argN counts from 1";
+        const struct type *type = prototype->parameters[clause->parameter].type;
+        if (type->kind != TYPE_POINTER &&
+            (clause->kind == CLAUSE_POINTS_TO_BITS || !is_number(type)))
+            return "a failure test needs an integer argument, or after '*' a pointer";
+    }
     if (prototype->failure == FAILS_NEVER || prototype->failure == FAILS_KERNEL ||
         is_number(result) || result->kind == TYPE_POINTER)
         return NULL;

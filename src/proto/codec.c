@@ -2,7 +2,8 @@
  *
  *   version, model, failure, cause, count of parameters, parameters, types up to the end
  *
- * A type is named by its place in that list, where the result is the first. */
+ * A type is named by its place in that list, where the result is the first. Version 2 adds names,
+ * variants and outputs. */
 #include "proto/codec.h"
 
 #include "base/cursor.h"
@@ -10,9 +11,16 @@
 #include "base/vector.h"
 #include "proto/check.h"
 
-enum { VERSION = 1 };
-enum { PARAMETER_AT_RETURN = 1, PARAMETER_FORMAT = 2, PARAMETER_WHEN = 4 };
-enum { ARRAY_UNTIL_ZERO = 1, ARRAY_VECTOR = 2 };
+enum { VERSION = 2 };
+enum {
+    PARAMETER_AT_RETURN = 1,
+    PARAMETER_FORMAT = 2,
+    PARAMETER_WHEN = 4,
+    PARAMETER_SCAN = 8,
+    PARAMETER_OUTPUT = 16,
+    PARAMETER_MARKS = 31,
+};
+enum { ARRAY_UNTIL_ZERO = 1, ARRAY_VECTOR = 2, ARRAY_PATH = 4 };
 enum { STRUCT_BY_REFERENCE = 1, STRUCT_COMPLEX = 2 };
 
 struct encoder {
@@ -28,6 +36,7 @@ static void put(struct encoder *encoder, uint64_t number)
 
 static void put_text(struct encoder *encoder, const char *text)
 {
+    text = text ? text : "";
     buffer_add(encoder->out, text, strlen(text) + 1);
 }
 
@@ -65,7 +74,10 @@ static void put_fields(struct encoder *encoder, const struct type *type)
         put(encoder, field->bit_size);
         if (field->bit_size)
             put(encoder, field->bit_offset);
+        put_text(encoder, field->name);
     }
+    if (type->lens == LENS_LABELLED)
+        put_text(encoder, type->label);
 }
 
 static void put_type(struct encoder *encoder, const struct type *type)
@@ -89,12 +101,14 @@ static void put_type(struct encoder *encoder, const struct type *type)
         put(encoder, place_of(encoder, type->target));
         break;
     case TYPE_ARRAY:
-        put(encoder, type->length.until_zero * ARRAY_UNTIL_ZERO | type->is_vector * ARRAY_VECTOR);
+        put(encoder, type->length.until_zero * ARRAY_UNTIL_ZERO | type->is_vector * ARRAY_VECTOR |
+                         type->is_path * ARRAY_PATH);
         put(encoder, place_of(encoder, type->target));
         put(encoder, type->length.source);
         put(encoder, type->length.value);
         break;
     case TYPE_STRUCT:
+    case TYPE_VARIANT:
         put_fields(encoder, type);
         break;
     }
@@ -102,14 +116,18 @@ static void put_type(struct encoder *encoder, const struct type *type)
 
 static void put_parameter(struct encoder *encoder, const struct parameter *parameter)
 {
-    put(encoder, parameter->at_return * PARAMETER_AT_RETURN |
-                     parameter->is_format * PARAMETER_FORMAT |
-                     (parameter->when_mask ? PARAMETER_WHEN : 0));
+    put(encoder,
+        parameter->at_return * PARAMETER_AT_RETURN | parameter->is_format * PARAMETER_FORMAT |
+            (parameter->when_mask ? PARAMETER_WHEN : 0) | parameter->is_scan * PARAMETER_SCAN |
+            (parameter->output_of ? PARAMETER_OUTPUT : 0));
     put(encoder, place_of(encoder, parameter->type));
     if (parameter->when_mask) {
         put(encoder, parameter->when_parameter);
         put(encoder, parameter->when_mask);
     }
+    if (parameter->output_of)
+        put(encoder, parameter->output_of);
+    put_text(encoder, parameter->name);
 }
 
 static void put_model(struct encoder *encoder, const struct abi_model *model)
@@ -140,6 +158,7 @@ void prototype_encode(const struct prototype *prototype, struct buffer *out)
 }
 
 struct decoder {
+    uint64_t version;
     struct cursor in;
     struct arena *arena;
     VECTOR(struct type *) types; /* all that were named so far */
@@ -160,6 +179,12 @@ static const char *get_name(struct decoder *decoder)
     if (!constant_name_is_valid(name))
         cursor_fail(&decoder->in);
     return arena_string(decoder->arena, name);
+}
+
+static const char *get_optional_name(struct decoder *decoder)
+{
+    const char *name = decoder->version > 1 ? cursor_text(&decoder->in) : "";
+    return *name ? arena_string(decoder->arena, name) : NULL;
 }
 
 /* Places are given out in order, so one that is new is the next. */
@@ -199,13 +224,17 @@ static void get_fields(struct decoder *decoder, struct type *type)
         fields[at].bit_size = get(decoder, UINT8_MAX);
         if (fields[at].bit_size)
             fields[at].bit_offset = get(decoder, UINT8_MAX);
+        fields[at].name = get_optional_name(decoder);
     }
     type->fields = fields;
+    if (type->lens == LENS_LABELLED)
+        type->label = arena_string(decoder->arena, cursor_text(&decoder->in));
 }
 
 static void get_array(struct decoder *decoder, struct type *type)
 {
-    uint64_t marks = get(decoder, ARRAY_UNTIL_ZERO | ARRAY_VECTOR);
+    uint64_t marks = get(decoder, ARRAY_UNTIL_ZERO | ARRAY_VECTOR | ARRAY_PATH);
+    type->is_path = marks & ARRAY_PATH;
     type->length.until_zero = marks & ARRAY_UNTIL_ZERO;
     type->is_vector = marks & ARRAY_VECTOR;
     type->target = get_place(decoder);
@@ -215,8 +244,8 @@ static void get_array(struct decoder *decoder, struct type *type)
 
 static void get_type(struct decoder *decoder, struct type *type)
 {
-    type->kind = get(decoder, TYPE_STRUCT);
-    type->lens = get(decoder, LENS_TIMEVAL);
+    type->kind = get(decoder, TYPE_VARIANT);
+    type->lens = get(decoder, LENS_LAST);
     type->size = get(decoder, TYPE_MAX_SIZE);
     type->alignment = get(decoder, TYPE_MAX_SIZE);
     switch (type->kind) {
@@ -240,6 +269,7 @@ static void get_type(struct decoder *decoder, struct type *type)
         get_array(decoder, type);
         break;
     case TYPE_STRUCT:
+    case TYPE_VARIANT:
         get_fields(decoder, type);
         break;
     }
@@ -251,7 +281,8 @@ static void get_parameters(struct decoder *decoder, struct prototype *prototype)
     struct parameter *parameters =
         arena_zeroed(decoder->arena, prototype->parameter_count * sizeof *parameters);
     for (size_t at = 0; at < prototype->parameter_count; at++) {
-        uint64_t marks = get(decoder, PARAMETER_AT_RETURN | PARAMETER_FORMAT | PARAMETER_WHEN);
+        uint64_t marks = get(decoder, PARAMETER_MARKS);
+        parameters[at].is_scan = marks & PARAMETER_SCAN;
         parameters[at].at_return = marks & PARAMETER_AT_RETURN;
         parameters[at].is_format = marks & PARAMETER_FORMAT;
         parameters[at].type = get_place(decoder);
@@ -259,6 +290,9 @@ static void get_parameters(struct decoder *decoder, struct prototype *prototype)
             parameters[at].when_parameter = get(decoder, PROTOTYPE_MAX_PARAMETERS - 1);
             parameters[at].when_mask = get(decoder, UINT64_MAX);
         }
+        if (marks & PARAMETER_OUTPUT)
+            parameters[at].output_of = get(decoder, PROTOTYPE_MAX_PARAMETERS);
+        parameters[at].name = get_optional_name(decoder);
     }
     prototype->parameters = parameters;
 }
@@ -289,14 +323,16 @@ struct error *prototype_decode(const uint8_t *bytes, size_t size, struct arena *
                                const struct prototype **prototype)
 {
     struct decoder decoder = {.in = cursor_over(bytes, size), .arena = arena};
-    if (get(&decoder, UINT64_MAX) > VERSION)
+    decoder.version = get(&decoder, UINT64_MAX);
+    if (decoder.version > VERSION)
         return error_new("a prototype was written by a later release; use that release");
 
     struct prototype *decoded = ARENA_NEW(arena, struct prototype);
     decoded->result = ARENA_NEW(arena, struct type);
     VECTOR_PUSH(&decoder.types, (struct type *)decoded->result);
     decoded->model = get_model(&decoder);
-    decoded->failure = get(&decoder, FAILS_KERNEL);
+    decoded->failure = get(&decoder, FAILS_ANY);
+    decoded->lacks_preview = decoder.version < 2;
     decoded->cause = get(&decoder, CAUSE_RESULT);
     get_parameters(&decoder, decoded);
     for (size_t at = 0; at < decoder.types.count && !decoder.in.failed; at++)

@@ -10,7 +10,9 @@ enum form {
     FORM_CONSTANTS,
     FORM_STRING,
     FORM_BYTES,
-    FORM_COMPLEX
+    FORM_COMPLEX,
+    FORM_PATH,
+    FORM_SWITCH,
 };
 
 static const struct constructor {
@@ -25,6 +27,9 @@ static const struct constructor {
     {"flags", "([", FORM_CONSTANTS, LENS_FLAGS},
     {"bytes", "[", FORM_BYTES, LENS_STRING},
     {"sockaddr", "[", FORM_BYTES, LENS_SOCKADDR},
+    {"fdset", "[", FORM_BYTES, LENS_FD_SET},
+    {"path", "[", FORM_PATH, LENS_STRING},
+    {"switch", "([", FORM_SWITCH, LENS_PLAIN},
     {"complex", "(", FORM_COMPLEX, LENS_PLAIN},
     {"hex", "(", FORM_LENS, LENS_HEX},
     {"oct", "(", FORM_LENS, LENS_OCT},
@@ -85,10 +90,27 @@ static bool parse_bound(struct parser *parser, struct length *length)
     return true;
 }
 
+/* min(LENGTH, argN) or min(LENGTH, rest) */
+static bool parse_capped_bound(struct parser *parser, struct length *length)
+{
+    uint32_t index = 0;
+    if (!parser_accept_word(parser, "min"))
+        return parse_bound(parser, length);
+    struct token at = parser->lexer.token;
+    if (!parser_expect(parser, '(') || !parse_bound(parser, length) || !parser_expect(parser, ','))
+        return false;
+    if (length->source == LENGTH_CONSTANT)
+        parser_fail(parser, &at, "min() starts with argN, eltN or retval");
+    length->shares_result = parser_accept_word(parser, "rest");
+    if (!length->shares_result && parser_argument(parser, &index))
+        length->at_most = index + 1;
+    return !parser->fault && parser_expect(parser, ')');
+}
+
 static bool parse_length(struct parser *parser, struct length *length)
 {
     if (!parser_accept_word(parser, "zero"))
-        return parse_bound(parser, length);
+        return parse_capped_bound(parser, length);
     length->until_zero = true;
     if (!parser_accept(parser, '('))
         return true;
@@ -138,7 +160,7 @@ static bool has_open_length(const struct type *type)
 }
 
 bool constructor_add_field(struct parser *parser, const struct token *at, field_list *fields,
-                           const struct type *type)
+                           const struct type *type, const struct token *name)
 {
     if (type_is_only_declared(type))
         parser_fail(parser, at, "this struct is not defined yet, so only a pointer to it will do");
@@ -151,7 +173,7 @@ bool constructor_add_field(struct parser *parser, const struct token *at, field_
     else if (fields->count == PROTOTYPE_MAX_TYPES)
         parser_fail(parser, at, "a struct has at most %d fields", PROTOTYPE_MAX_TYPES);
     else
-        VECTOR_PUSH(fields, (struct field){.type = type});
+        VECTOR_PUSH(fields, (struct field){type, .name = parser_name(parser, name)});
     return !parser->fault;
 }
 
@@ -181,7 +203,7 @@ static const struct type *parse_struct(struct parser *parser)
             specifier_parse(parser, &specifier)
                 ? declarator_parse(parser, specifier, DECLARED_AS_FIELD, &name)
                 : NULL;
-        if (!type || !constructor_add_field(parser, &at, &fields, type) ||
+        if (!type || !constructor_add_field(parser, &at, &fields, type, &name) ||
             !parser_accept(parser, ','))
             break;
     }
@@ -297,13 +319,15 @@ static const struct type *parse_string(struct parser *parser, const struct token
                               "string() takes an integer, or an array of or pointer to integers");
 }
 
-static const struct type *parse_bytes(struct parser *parser, enum lens lens)
+static const struct type *parse_bytes(struct parser *parser, const struct constructor *constructor)
 {
-    struct length length = {0};
+    struct length length = {.until_zero = constructor->form == FORM_PATH};
     if (!parse_bracketed_length(parser, &length))
         return NULL;
-    return lens == LENS_SOCKADDR ? word_socket_address(parser->maker, length)
-                                 : word_bounded_string(parser->maker, length);
+    if (constructor->lens != LENS_STRING)
+        return word_bytes_as(parser->maker, length, constructor->lens);
+    return constructor->form == FORM_PATH ? word_path(parser->maker, length)
+                                          : word_bounded_string(parser->maker, length);
 }
 
 const struct type *constructor_parse(struct parser *parser)
@@ -320,7 +344,10 @@ const struct type *constructor_parse(struct parser *parser)
     case FORM_STRING:
         return parse_string(parser, &at);
     case FORM_BYTES:
-        return parse_bytes(parser, constructor->lens);
+    case FORM_PATH:
+        return parse_bytes(parser, constructor);
+    case FORM_SWITCH:
+        return switch_parse(parser);
     default:
         break;
     }

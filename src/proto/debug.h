@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "proto/build.h"
+#include "proto/compiled.h"
 
 #include <elfutils/libdw.h>
 
@@ -14,8 +15,7 @@ struct debug_importer {
     bool follows_inner_pointers; /* those in structs; else only strings are followed there */
 };
 
-/* `address` is 0 to search by name. NULL if the function is not described, or not well enough to
- * be sure where its arguments are. */
+/* `address` is 0 to search by name. NULL if the function is not described. */
 const struct prototype *debug_prototype(struct debug_importer *importer, Dwarf *dwarf,
                                         const char *name, address_t address);
 void debug_importer_clear(struct debug_importer *importer);
@@ -27,6 +27,7 @@ struct debug_module {
     struct map by_address, by_name;
     bool is_complete;
     struct map indirect; /* hashes of the name and address of each IFUNC */
+    struct map globals;  /* the addresses of functions that have a global or weak symbol */
     bool has_read_symbols;
     struct map types; /* kept by debug_types.c */
     bool follows_inner_pointers;
@@ -70,8 +71,15 @@ struct peeled die_type(Dwarf_Die *owner);
 bool die_is_aggregate(int tag);
 bool die_is_field(Dwarf_Die *die);
 
-/* Whether C++ passes this class through a hidden pointer. */
-bool die_is_passed_by_reference(Dwarf_Die *die);
+enum language die_language(Dwarf_Die *die);
+
+/* Finds a member by its name, also in bases and in other members, and adds up its offset. */
+bool die_find_member(Dwarf_Die *class, const char *name, Dwarf_Die *member, uint64_t *offset);
+
+/* How C++ passes a class. Only GCC leaves it open, where a constructor with further parameters is a
+ * copy constructor if they have default values. */
+enum passing { PASSED_BY_VALUE, PASSED_PERHAPS_BY_REFERENCE, PASSED_BY_REFERENCE };
+enum passing die_passing(Dwarf_Die *die);
 
 /* Steps through the children of `parent`; `child` starts as zeroes. */
 static inline bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child)
@@ -79,13 +87,15 @@ static inline bool die_next_child(Dwarf_Die *parent, Dwarf_Die *child)
     return !(child->addr ? dwarf_siblingof(child, child) : dwarf_child(parent, child));
 }
 
+/* debug_location.c */
+
+/* `size` is that of the parameter's type. */
+void debug_read_location(Dwarf_Die *parameter, address_t entry, uint32_t size,
+                         struct parameter_location *location);
+struct location_piece debug_frame_base(Dwarf_Die *function);
+
 /* debug_types.c */
 
 /* The type of a parameter, or the result of a function. NULL if it cannot be described. */
 const struct type *debug_type_of(const struct type_maker *maker, struct debug_module *module,
-                                 Dwarf_Die *owner);
-
-/* debug_strings.c */
-
-/* A struct that shows the text of a std::string or std::string_view. NULL for any other class. */
-const struct type *debug_string_class(const struct type_maker *maker, Dwarf_Die *die);
+                                 enum language language, Dwarf_Die *owner);

@@ -53,6 +53,7 @@ void debug_importer_clear(struct debug_importer *importer)
         map_free(&module->by_address);
         map_free(&module->by_name);
         map_free(&module->indirect);
+        map_free(&module->globals);
         map_free(&module->types);
     }
     map_free_with_values(&importer->modules);
@@ -68,7 +69,7 @@ static uint64_t symbol_key(const char *name, address_t address)
     return hash_mix(hash_bytes(name, strcspn(name, "@")), address);
 }
 
-static void read_indirect_symbols(struct debug_module *module, Elf *elf)
+static void read_symbols(struct debug_module *module, Elf *elf)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
@@ -83,6 +84,9 @@ static void read_indirect_symbols(struct debug_module *module, Elf *elf)
                                    : NULL;
             if (name)
                 map_put(&module->indirect, symbol_key(name, symbol.st_value), module);
+            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+                GELF_ST_BIND(symbol.st_info) != STB_LOCAL)
+                map_put(&module->globals, symbol.st_value, module);
         }
     }
 }
@@ -91,7 +95,7 @@ bool debug_is_indirect(struct debug_module *module, Dwarf *dwarf, const char *na
                        address_t address)
 {
     if (!module->has_read_symbols)
-        read_indirect_symbols(module, dwarf_getelf(dwarf));
+        read_symbols(module, dwarf_getelf(dwarf));
     module->has_read_symbols = true;
     return map_get(&module->indirect, symbol_key(name, address));
 }

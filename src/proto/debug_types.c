@@ -1,8 +1,8 @@
 /* What is passed by value is described in full, since its fields decide where it is passed. What
  * lies behind a pointer is shown only if it is small and plain; else the pointer is an address. */
+#include "proto/debug_types.h"
 #include "base/vector.h"
 #include "proto/check.h"
-#include "proto/debug.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -18,25 +18,8 @@ enum {
     MAX_IN_REGISTERS = 64, /* above this, no ABI looks at the fields */
     MAX_CONSTANTS = 4096,
     MAX_DIMENSIONS = 8,
+    MAX_CONTAINERS = 3,
 };
-
-/* A struct whose fields are being converted. */
-struct open_struct {
-    const void *die_address;
-    const struct type *type;
-    const struct open_struct *outer;
-};
-
-struct converter {
-    const struct type_maker *maker;
-    struct debug_module *module;
-    unsigned depth, pointers;
-    unsigned *fields_left; /* NULL outside a struct */
-    const struct open_struct *open;
-    bool in_union;
-};
-
-static const struct type *convert(struct converter converter, struct peeled *type);
 
 static bool is_integer_size(uint64_t size)
 {
@@ -58,6 +41,8 @@ static const struct type *convert_base(const struct type_maker *maker, struct pe
     uint64_t size = die_number(&type->die, DW_AT_byte_size, 0);
     uint64_t encoding = die_number(&type->die, DW_AT_encoding, 0);
     const char *name = die_name(&type->die);
+    if (!size && !strcmp(name, "()"))
+        return variant_label(maker, "");
     if (encoding == DW_ATE_float)
         return convert_real(maker, name, size);
     if (encoding == DW_ATE_complex_float) {
@@ -124,11 +109,12 @@ static const struct type *convert_array(struct converter converter, Dwarf_Die *d
     }
     bool is_vector = die_flag(die, DW_AT_GNU_vector);
     struct peeled peeled = die_type(die);
-    const struct type *element = convert(converter, &peeled);
+    const struct type *element = convert_type(converter, &peeled);
     struct type *array = NULL;
     for (; element && dimensions; element = array) {
-        bool is_text = element->lens == LENS_CHAR && !is_vector;
-        struct length length = {LENGTH_CONSTANT, is_text, counts[--dimensions], 0};
+        bool is_text =
+            element->lens == LENS_CHAR && !is_vector && converter.language != LANGUAGE_RUST;
+        struct length length = {LENGTH_CONSTANT, is_text, .value = counts[--dimensions]};
         if (!type_array_fits(element, length))
             return NULL;
         array = type_array(converter.maker, element, length, is_text ? LENS_STRING : LENS_PLAIN);
@@ -187,7 +173,11 @@ static bool convert_field(struct converter converter, Dwarf_Die *die, uint64_t o
         return false;
     --*converter.fields_left;
     struct peeled peeled = die_type(die);
-    *field = (struct field){.type = convert(converter, &peeled), .offset = offset};
+    *field = (struct field){.type = convert_type(converter, &peeled), .offset = offset};
+    const char *name = die_name(die);
+    bool is_position = converter.language == LANGUAGE_RUST && !strncmp(name, "__", 2);
+    if (*name && !is_position)
+        field->name = arena_string(converter.maker->arena, name);
     if (!field->type || field->type->kind == TYPE_VOID)
         return false;
     if (dwarf_hasattr(die, DW_AT_bit_size))
@@ -209,10 +199,11 @@ static uint32_t struct_alignment(Dwarf_Die *die, const struct type *type)
         alignment = MAX(alignment, field->type->alignment);
         is_packed |= !field->bit_size && field->offset % MAX(field->type->alignment, 1);
     }
-    return die_number(die, DW_AT_alignment, is_packed || type->size % alignment ? 1 : alignment);
+    return die_number(die, DW_AT_alignment,
+                      is_packed || type->size & (alignment - 1) ? 1 : alignment);
 }
 
-static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
+struct type *convert_fields(struct converter converter, Dwarf_Die *die)
 {
     uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
     VECTOR(struct field) fields = {0};
@@ -235,14 +226,26 @@ static struct type *convert_fields(struct converter converter, Dwarf_Die *die)
         type->fields =
             arena_copy(converter.maker->arena, fields.items, fields.count * sizeof *fields.items);
         type->alignment = struct_alignment(die, type);
+        if (converter.language == LANGUAGE_RUST && *die_name(die) == '(') {
+            type->lens = LENS_LABELLED;
+            type->label = "";
+        }
     }
     VECTOR_FREE(&fields);
     return is_good ? type : NULL;
 }
 
+static struct type *convert_members(struct converter converter, Dwarf_Die *die)
+{
+    Dwarf_Die part;
+    if (converter.language == LANGUAGE_RUST && variant_find_part(die, &part))
+        return (struct type *)convert_variant(converter, die, &part);
+    return convert_fields(converter, die);
+}
+
 static struct type *as_bytes(const struct type_maker *maker, uint64_t size, uint32_t alignment)
 {
-    struct length length = {LENGTH_CONSTANT, false, size, 0};
+    struct length length = {LENGTH_CONSTANT, .value = size};
     struct field field = {
         .type = type_array(maker, type_integer(maker, 1, false, LENS_HEX), length, LENS_PLAIN)};
     struct type *type = type_struct(maker, &field, 1, false);
@@ -256,18 +259,27 @@ static const struct type *convert_value(struct converter converter, Dwarf_Die *d
     uint64_t size = die_number(die, DW_AT_byte_size, UINT64_MAX);
     if (size > TYPE_MAX_SIZE || dwarf_hasattr(die, DW_AT_declaration))
         return NULL;
-    bool by_reference = die_is_passed_by_reference(die);
+    enum passing passing = converter.language == LANGUAGE_CXX ? die_passing(die) : PASSED_BY_VALUE;
+    bool by_reference = passing == PASSED_BY_REFERENCE;
     unsigned fields_left = by_reference ? FIELDS_BEHIND_POINTER : FIELDS_OF_SMALL_VALUE;
     converter.fields_left = &fields_left;
-    struct type *type = convert_fields(converter, die);
+    struct type *type = convert_members(converter, die);
     if (by_reference && !type)
         type = as_bytes(converter.maker, size, 1);
-    else if (type && !by_reference && size > MAX_IN_REGISTERS &&
+    else if (type && !by_reference && size > MAX_IN_REGISTERS && converter.language < LANGUAGE_GO &&
              FIELDS_OF_SMALL_VALUE - fields_left > FIELDS_OF_LARGE_VALUE)
         type = as_bytes(converter.maker, size, type->alignment);
-    if (type)
+    if (type) {
         type->by_reference = by_reference;
+        type->may_be_by_reference = passing == PASSED_PERHAPS_BY_REFERENCE;
+    }
     return type;
+}
+
+/* What a map or a channel points to. */
+static bool is_go_internal(struct converter converter, Dwarf_Die *die)
+{
+    return converter.language == LANGUAGE_GO && strchr(die_name(die), '<');
 }
 
 /* Void if the struct is better shown as an address. */
@@ -277,9 +289,24 @@ static const struct type *convert_target(struct converter converter, Dwarf_Die *
     converter.fields_left = &fields_left;
     bool is_plain = dwarf_tag(die) == DW_TAG_structure_type &&
                     die_number(die, DW_AT_byte_size, UINT64_MAX) <= SIZE_BEHIND_POINTER &&
-                    strcmp(die_name(die), "__va_list_tag") != 0 && !die_is_passed_by_reference(die);
-    const struct type *type = is_plain ? convert_fields(converter, die) : NULL;
+                    strcmp(die_name(die), "__va_list_tag") != 0 &&
+                    !is_go_internal(converter, die) &&
+                    (converter.language != LANGUAGE_CXX || die_passing(die) != PASSED_BY_REFERENCE);
+    const struct type *type = is_plain ? convert_members(converter, die) : NULL;
     return type && !is_empty(type) ? type : type_void(converter.maker);
+}
+
+const struct type *convert_element(struct converter converter, struct peeled *type)
+{
+    unsigned fields_left = FIELDS_BEHIND_POINTER;
+    converter.fields_left = &fields_left;
+    converter.open = NULL;
+    if (type->tag > 0 && die_is_aggregate(type->tag) && converter.containers >= MAX_CONTAINERS - 1)
+        fields_left = 0;
+    if (converter.containers++ == MAX_CONTAINERS)
+        return NULL;
+    const struct type *element = convert_type(converter, type);
+    return element && element->size ? element : NULL;
 }
 
 static bool may_follow(const struct converter *converter, const struct peeled *target)
@@ -315,7 +342,7 @@ static const struct type *convert_pointer(struct converter converter, struct pee
     converter.pointers++;
     const struct type *target = is_struct && converter.fields_left
                                     ? convert_target(converter, &peeled.die)
-                                    : convert(converter, &peeled);
+                                    : convert_type(converter, &peeled);
     if (target && target->lens == LENS_CHAR && peeled.is_const &&
         pointer->tag == DW_TAG_pointer_type)
         return type_string(maker, target);
@@ -329,12 +356,13 @@ static const struct type *convert_once(struct converter converter, struct peeled
 {
     Dwarf_Die *die = &peeled->die;
     uint64_t key =
-        hash_mix(hash_mix(converter.pointers, dwarf_dieoffset(die)), (uintptr_t)die->addr);
+        hash_mix(hash_mix(converter.pointers | converter.containers << 8, dwarf_dieoffset(die)),
+                 (uintptr_t)die->addr);
     const struct type *type = map_get(&converter.module->types, key);
     if (type)
         return type;
     type = peeled->tag == DW_TAG_enumeration_type ? convert_enum(converter.maker, die)
-                                                  : debug_string_class(converter.maker, die);
+                                                  : convert_container(converter, die);
     if (!type && die_is_aggregate(peeled->tag))
         type = converter.pointers ? convert_target(converter, die) : convert_value(converter, die);
     if (type)
@@ -344,9 +372,8 @@ static const struct type *convert_once(struct converter converter, struct peeled
 
 static const struct type *convert_inner(struct converter converter, Dwarf_Die *die)
 {
-    const struct type *string =
-        converter.in_union ? NULL : debug_string_class(converter.maker, die);
-    return string ? string : convert_fields(converter, die);
+    const struct type *container = convert_container(converter, die);
+    return container ? container : convert_members(converter, die);
 }
 
 /* An offset, or for a method its address and an adjustment of `this`. */
@@ -356,7 +383,7 @@ static const struct type *convert_member_pointer(const struct type_maker *maker,
     return die_type(die).tag == DW_TAG_subroutine_type ? type_pair(maker, word, LENS_PLAIN) : word;
 }
 
-static const struct type *convert(struct converter converter, struct peeled *type)
+const struct type *convert_type(struct converter converter, struct peeled *type)
 {
     if (converter.depth++ == MAX_DEPTH)
         return NULL;
@@ -371,6 +398,8 @@ static const struct type *convert(struct converter converter, struct peeled *typ
     case DW_TAG_reference_type:
     case DW_TAG_rvalue_reference_type:
         return convert_pointer(converter, type);
+    case DW_TAG_subroutine_type: /* a Go func is a pointer */
+        return converter.language == LANGUAGE_GO ? type_address(converter.maker) : NULL;
     case DW_TAG_ptr_to_member_type:
         return convert_member_pointer(converter.maker, &type->die);
     case DW_TAG_unspecified_type:
@@ -388,8 +417,9 @@ static const struct type *convert(struct converter converter, struct peeled *typ
 }
 
 const struct type *debug_type_of(const struct type_maker *maker, struct debug_module *module,
-                                 Dwarf_Die *owner)
+                                 enum language language, Dwarf_Die *owner)
 {
     struct peeled type = die_type(owner);
-    return convert((struct converter){.maker = maker, .module = module}, &type);
+    return convert_type((struct converter){.maker = maker, .module = module, .language = language},
+                        &type);
 }

@@ -26,6 +26,16 @@ const struct type *declarator_pointers(struct parser *parser, struct specifier s
     return add_pointers(parser, &specifier) ? specifier.type : NULL;
 }
 
+const struct type *declarator_decayed(const struct type_maker *maker, const struct type *type)
+{
+    if (type->kind != TYPE_ARRAY)
+        return type;
+    struct type *pointer = type_pointer(maker, type);
+    if (type->lens == LENS_HIDE)
+        pointer->lens = LENS_HIDE;
+    return pointer;
+}
+
 const struct type *declarator_type(struct parser *parser)
 {
     struct specifier specifier;

@@ -51,6 +51,7 @@ static void add_constants(struct writer *writer, const struct type *type, bool a
 
 static void add_bound(struct buffer *out, const struct length *length)
 {
+    buffer_add_text(out, length->at_most || length->shares_result ? "min(" : "");
     if (length->source == LENGTH_RESULT) {
         buffer_add_text(out, "retval");
     } else if (length->source == LENGTH_CONSTANT) {
@@ -63,6 +64,10 @@ static void add_bound(struct buffer *out, const struct length *length)
         buffer_add_text(out, "*arg");
         buffer_add_unsigned(out, length->times);
     }
+    if (length->at_most)
+        buffer_add_format(out, ", arg%u)", (unsigned)length->at_most);
+    else if (length->shares_result)
+        buffer_add_text(out, ", rest)");
 }
 
 static void add_array(struct writer *writer, const struct type *type)
@@ -87,8 +92,10 @@ static void add_pointer(struct writer *writer, const struct type *target)
         target->lens == LENS_STRING && target->kind == TYPE_ARRAY && target->target->size == 1;
     if (target->kind == TYPE_VOID) {
         buffer_add_text(out, "addr");
-    } else if (is_text || target->lens == LENS_SOCKADDR) {
-        buffer_add_text(out, !is_text                    ? "sockaddr"
+    } else if (is_text || target->lens == LENS_SOCKADDR || target->lens == LENS_FD_SET) {
+        buffer_add_text(out, target->lens == LENS_FD_SET ? "fdset"
+                             : !is_text                  ? "sockaddr"
+                             : target->is_path           ? "path"
                              : target->length.until_zero ? "string"
                                                          : "bytes");
         if (target->length.source != LENGTH_NONE) {
@@ -112,6 +119,16 @@ static void add_struct(struct writer *writer, const struct type *type)
         buffer_add_text(writer->out, i + 1 < type->field_count ? ", " : "");
     }
     buffer_add_text(writer->out, shown < type->field_count ? "...)" : ")");
+}
+
+static void add_variant(struct writer *writer, const struct discriminant *selector)
+{
+    if (selector->source == SELECTOR_PARAMETER || selector->source == SELECTOR_FIELD)
+        buffer_add_format(writer->out, "switch(%s%u, ...)",
+                          selector->source == SELECTOR_FIELD ? "elt" : "arg", selector->index + 1);
+    else
+        buffer_add_text(writer->out,
+                        selector->source == SELECTOR_TAG ? "switch(...)" : "switch(retval, ...)");
 }
 
 static void add_plain(struct writer *writer, const struct type *type)
@@ -142,6 +159,9 @@ static void add_plain(struct writer *writer, const struct type *type)
         else
             add_struct(writer, type);
         break;
+    case TYPE_VARIANT:
+        add_variant(writer, &type->selector);
+        break;
     }
 }
 
@@ -157,7 +177,7 @@ static void add_type(struct writer *writer, const struct type *type, enum lens l
         [LENS_CHAR] = {"string", true},      [LENS_STRING] = {"string", true},
         [LENS_SIGNAL] = {"signal", false},   [LENS_TIME] = {"time", false},
         [LENS_SIGSET] = {"sigset", false},   [LENS_TIMESPEC] = {"timespec", false},
-        [LENS_TIMEVAL] = {"timeval", false},
+        [LENS_TIMEVAL] = {"timeval", false}, [LENS_WAIT_STATUS] = {"wait_status", false},
     };
     const char *word = lens < COUNT_OF(lenses) ? lenses[lens].word : NULL;
     if (lens == LENS_ENUM || lens == LENS_FLAGS) {
@@ -176,32 +196,60 @@ static void add_type(struct writer *writer, const struct type *type, enum lens l
     }
 }
 
+static const char *const tests[] = {
+    [FAILS_MINUS_ONE] = "-1", [FAILS_ZERO] = "0",           [FAILS_NEGATIVE] = "<0",
+    [FAILS_NONZERO] = "!=0",  [FAILS_NOT_POSITIVE] = "<=0", [FAILS_ANY] = ""};
+
+static void add_test(struct buffer *out, const struct prototype *prototype)
+{
+    buffer_add_format(out, "[%s", tests[prototype->failure]);
+    for (size_t i = 0; i < prototype->clause_count; i++) {
+        const struct failure_clause *clause = &prototype->clauses[i];
+        buffer_add_text(out, i || prototype->failure != FAILS_ANY ? " && " : "");
+        if (clause->kind == CLAUSE_NEW_ERRNO) {
+            buffer_add_text(out, "changed");
+            continue;
+        }
+        if (clause->kind == CLAUSE_DIFFERS) {
+            buffer_add_format(out, "!=%lld", (long long)clause->operand);
+            continue;
+        }
+        buffer_add_format(out, "%sarg%u",
+                          clause->kind == CLAUSE_BELOW      ? "<"
+                          : clause->kind == CLAUSE_HAS_BITS ? ""
+                                                            : "*",
+                          clause->parameter + 1);
+        if (clause->kind != CLAUSE_BELOW && clause->operand != UINT64_MAX)
+            buffer_add_format(out, " & %#llx", (unsigned long long)clause->operand);
+    }
+    buffer_add_char(out, ']');
+}
+
 static void add_result(struct writer *writer, const struct prototype *prototype)
 {
     static const char *const marks[] = {
         [CAUSE_NONE] = "fails", [CAUSE_ERRNO] = "errno", [CAUSE_RESULT] = "errcode"};
-    static const char *const tests[] = {[FAILS_MINUS_ONE] = "-1",
-                                        [FAILS_ZERO] = "0",
-                                        [FAILS_NEGATIVE] = "<0",
-                                        [FAILS_NONZERO] = "!=0",
-                                        [FAILS_NOT_POSITIVE] = "<=0"};
     enum failure_test test = prototype->failure, usual = FAILS_NEVER;
     if (prototype->cause == CAUSE_RESULT)
         usual = FAILS_NONZERO;
     else if (prototype->cause == CAUSE_ERRNO)
         usual = prototype->result->kind == TYPE_POINTER ? FAILS_ZERO : FAILS_MINUS_ONE;
     bool marked = test != FAILS_NEVER && test != FAILS_KERNEL;
-    if (marked && test == usual)
-        buffer_add_format(writer->out, "%s(", marks[prototype->cause]);
-    else if (marked)
-        buffer_add_format(writer->out, "%s[%s](", marks[prototype->cause], tests[test]);
+    if (prototype->other_failure)
+        buffer_add_format(writer->out, "fails[%s](", tests[prototype->other_failure]);
+    if (marked) {
+        buffer_add_text(writer->out, marks[prototype->cause]);
+        if (test != usual || prototype->clause_count)
+            add_test(writer->out, prototype);
+        buffer_add_char(writer->out, '(');
+    }
     add_type(writer, prototype->result, prototype->result->lens);
-    buffer_add_text(writer->out, marked ? ")" : "");
+    buffer_add_repeated(writer->out, ')', marked + (prototype->other_failure != FAILS_NEVER));
 }
 
-static void add_format(struct writer *writer, const struct type *string)
+static void add_format(struct writer *writer, const struct type *string, bool is_scan)
 {
-    buffer_add_text(writer->out, "format");
+    buffer_add_text(writer->out, is_scan ? "scan_format" : "format");
     if (string->target->target->size > 1) {
         buffer_add_char(writer->out, '(');
         add_type(writer, string, string->lens);
@@ -217,16 +265,18 @@ void prototype_describe(const struct prototype *prototype, const char *name, str
     for (size_t i = 0; i < prototype->parameter_count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
         buffer_add_text(out, i ? ", " : "");
-        if (parameter->at_return && !(i && parameter[-1].at_return))
+        if (parameter->output_of)
+            buffer_add_format(out, "after(arg%u, ", parameter->output_of);
+        else if (parameter->at_return && !(i && parameter[-1].at_return))
             buffer_add_char(out, '+');
         if (parameter->when_mask)
             buffer_add_format(out, "when(arg%u & %#llx, ", parameter->when_parameter + 1,
                               (unsigned long long)parameter->when_mask);
         if (parameter->is_format)
-            add_format(&writer, parameter->type);
+            add_format(&writer, parameter->type, parameter->is_scan);
         else
             add_type(&writer, parameter->type, parameter->type->lens);
-        buffer_add_text(out, parameter->when_mask ? ")" : "");
+        buffer_add_text(out, parameter->when_mask || parameter->output_of ? ")" : "");
     }
     buffer_add_char(out, ')');
 }

@@ -21,79 +21,19 @@ bool function_has_failure_mark(const struct parser *parser)
            sees_call_of(parser, "fails");
 }
 
-static enum failure_test parse_failure_test(struct parser *parser)
-{
-    static const struct {
-        char text[4];
-        enum failure_test test;
-    } tests[] = {{"-1", FAILS_MINUS_ONE},
-                 {"0", FAILS_ZERO},
-                 {"<0", FAILS_NEGATIVE},
-                 {"!=0", FAILS_NONZERO},
-                 {"<=0", FAILS_NOT_POSITIVE}};
-    const struct token *token = &parser->lexer.token, first = *token;
-    char text[sizeof tests[0].text] = "";
-    for (size_t at = 0; at < sizeof text - 1 && token->length == 1 && token->kind != ']'; at++)
-        text[at] = *parser_take(parser).text;
-    for (size_t at = 0; at < COUNT_OF(tests); at++)
-        if (!strcmp(text, tests[at].text) && parser_accept(parser, ']'))
-            return tests[at].test;
-    parser_fail(parser, &first, "expected one of the tests -1, 0, <0, !=0 and <=0, and then ']'");
-    return FAILS_NEVER;
-}
-
-static const struct type *decayed(const struct type_maker *maker, const struct type *type)
-{
-    if (type->kind != TYPE_ARRAY)
-        return type;
-    struct type *pointer = type_pointer(maker, type);
-    if (type->lens == LENS_HIDE)
-        pointer->lens = LENS_HIDE;
-    return pointer;
-}
-
-static const struct type *parse_marked_result(struct parser *parser, struct prototype *prototype)
-{
-    struct token mark = parser_take(parser);
-    prototype->cause = token_is(&mark, "errno")     ? CAUSE_ERRNO
-                       : token_is(&mark, "errcode") ? CAUSE_RESULT
-                                                    : CAUSE_NONE;
-    if (parser_accept(parser, '['))
-        prototype->failure = parse_failure_test(parser);
-    else if (prototype->cause == CAUSE_NONE)
-        return parser_fail(parser, &mark, "fails needs a test, as in fails[0](int)");
-    const struct type *type = parser_expect(parser, '(') ? declarator_type(parser) : NULL;
-    if (!type || !parser_expect(parser, ')'))
-        return NULL;
-    type = decayed(parser->maker, type);
-    if (prototype->failure == FAILS_NEVER)
-        prototype->failure = prototype->cause == CAUSE_RESULT ? FAILS_NONZERO
-                             : type->kind == TYPE_POINTER     ? FAILS_ZERO
-                                                              : FAILS_MINUS_ONE;
-    return type;
-}
-
 static const struct type *passed_by_value(struct parser *parser, const struct token *at,
                                           const struct type *type)
 {
     if (type && type_is_only_declared(type))
         return parser_fail(parser, at, "this struct is passed by value, so define it first");
-    return type ? decayed(parser->maker, type) : NULL;
+    return type ? declarator_decayed(parser->maker, type) : NULL;
 }
 
 static bool parse_condition(struct parser *parser, struct parameter *parameter)
 {
-    uint64_t number;
     parser_take(parser);
-    if (!parser_expect(parser, '('))
+    if (!parser_expect(parser, '(') || !parser_argument(parser, &parameter->when_parameter))
         return false;
-    if (!token_is_numbered(&parser->lexer.token, "arg", &number) || !number ||
-        number > PROTOTYPE_MAX_PARAMETERS) {
-        parser_expected(parser, "an argument from arg1 to arg64");
-        return false;
-    }
-    parameter->when_parameter = number - 1;
-    parser->last_reference = parser_take(parser);
     if (parser_expect(parser, '&') && parser_integer(parser, NULL, &parameter->when_mask) &&
         !parameter->when_mask)
         parser_fail(parser, &parser->last_reference, "the mask of when() has no bits");
@@ -108,7 +48,7 @@ static const struct type *parse_format_type(struct parser *parser, const struct 
     const struct type *type = declarator_type(parser);
     if (!type || !parser_expect(parser, ')'))
         return NULL;
-    type = decayed(parser->maker, type);
+    type = declarator_decayed(parser->maker, type);
     if (type->kind == TYPE_POINTER && type->target->lens == LENS_STRING)
         return type;
     return parser_fail(parser, word, "format() takes a string, such as string(wchar_t*)");
@@ -119,9 +59,10 @@ static const struct type *parse_parameter_type(struct parser *parser, struct par
 {
     struct token at = parser->lexer.token;
     struct specifier specifier = {0};
-    parameter->is_format =
-        token_is(&at, "format") && !scope_user_typedef(parser->scope, at.text, at.length);
+    parameter->is_format = (token_is(&at, "format") || token_is(&at, "scan_format")) &&
+                           !scope_user_typedef(parser->scope, at.text, at.length);
     if (parameter->is_format) {
+        parameter->is_scan = token_is(&at, "scan_format");
         parser_take(parser);
         specifier.type = parse_format_type(parser, &at);
         if (!specifier.type)
@@ -133,6 +74,27 @@ static const struct type *parse_parameter_type(struct parser *parser, struct par
                            declarator_parse(parser, specifier, DECLARED_AS_PARAMETER, name));
 }
 
+/* after(argN, */
+static bool parse_output(struct parser *parser, struct parameter *parameter)
+{
+    parser_take(parser);
+    if (!parser_expect(parser, '(') || !parser_argument(parser, &parameter->output_of))
+        return false;
+    parameter->output_of++;
+    parameter->at_return = true;
+    return parser_expect(parser, ',');
+}
+
+static bool needs_return(const struct type *type)
+{
+    if (type->kind != TYPE_VARIANT)
+        return false;
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].is_output || needs_return(type->fields[i].type))
+            return true;
+    return type->selector.source == SELECTOR_RESULT;
+}
+
 static bool parse_parameter(struct parser *parser, struct signature *signature)
 {
     size_t index = signature->prototype.parameter_count;
@@ -142,16 +104,22 @@ static bool parse_parameter(struct parser *parser, struct signature *signature)
         return false;
     }
     struct parameter parameter = {.at_return = parser_accept(parser, '+')};
-    bool has_condition = sees_call_of(parser, "when");
-    if (has_condition && !parse_condition(parser, &parameter))
+    bool is_enclosed = sees_call_of(parser, "when") || sees_call_of(parser, "after");
+    if (is_enclosed &&
+        !(token_is(&parser->lexer.token, "when") ? parse_condition(parser, &parameter)
+                                                 : parse_output(parser, &parameter)))
         return false;
-    parameter.at_return |= has_condition && parser_accept(parser, '+');
+    parameter.at_return |= is_enclosed && parser_accept(parser, '+');
+    struct token *name = &signature->last_parameter_name;
+    parameter.type = parse_parameter_type(parser, &parameter, name);
+    if (!parameter.type || (is_enclosed && !parser_expect(parser, ')')))
+        return false;
+    if (is_enclosed && parser->lexer.token.kind == TOKEN_WORD)
+        *name = parser_take(parser);
+    parameter.name = parser_name(parser, name);
+    parameter.at_return |= parameter.is_scan || needs_return(parameter.type);
+    parameter.is_input = !parameter.at_return;
     parameter.at_return |= index && signature->parameters[index - 1].at_return;
-    parameter.type = parse_parameter_type(parser, &parameter, &signature->last_parameter_name);
-    if (!parameter.type || (has_condition && !parser_expect(parser, ')')))
-        return false;
-    if (has_condition)
-        parser_accept(parser, TOKEN_WORD);
 
     if (parameter.type->kind == TYPE_VOID) {
         if (!index && parser->lexer.token.kind == ')')
@@ -255,7 +223,7 @@ const struct prototype *function_parse(struct parser *parser, struct specifier *
     signature.last_parameter_name = (struct token){0};
     prototype->result = specifier
                             ? passed_by_value(parser, &at, declarator_pointers(parser, *specifier))
-                            : parse_marked_result(parser, prototype);
+                            : failure_parse(parser, prototype);
     if (!prototype->result || !parse_name(parser, &signature) ||
         !parse_parameters(parser, &signature))
         return NULL;

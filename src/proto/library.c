@@ -187,7 +187,8 @@ static const struct function *in_system_file(struct proto_library *library, cons
 
 /* `global_name` is the name in files that serve every module. */
 static const struct function *in_files(struct proto_library *library,
-                                       const struct proto_query *query, const char *global_name)
+                                       const struct proto_query *query, const char *global_name,
+                                       bool *is_users)
 {
     const struct function *function = NULL;
     for (size_t at = 0; !function && at < library->given.count; at++)
@@ -196,6 +197,7 @@ static const struct function *in_files(struct proto_library *library,
         function = in_modules(library, &library->files.user, query);
     if (!function)
         function = in_scope(library->home, global_name);
+    *is_users = function;
     if (!function)
         function = in_scope(&library->builtin, global_name);
     if (!function)
@@ -210,18 +212,48 @@ static struct proto_match match_of(const struct proto_library *library,
     return (struct proto_match){shown->prototype, shown->source, function != NULL};
 }
 
+/* Whether a file's type may stand for that of the debug information. */
+static bool types_agree(const struct type *listed, const struct type *described)
+{
+    if (listed->kind == TYPE_VARIANT || listed->lens == LENS_HIDE)
+        return true;
+    if (listed->kind != described->kind || listed->size != described->size)
+        return false;
+    return listed->kind != TYPE_POINTER || listed->target->lens != LENS_STRING ||
+           described->target->kind != TYPE_STRUCT;
+}
+
+static bool prototypes_agree(const struct prototype *listed, const struct prototype *described)
+{
+    size_t count = 0;
+    for (; count < listed->parameter_count && !listed->parameters[count].output_of; count++) {
+        const struct parameter *parameter = &listed->parameters[count];
+        if (count < described->parameter_count
+                ? !types_agree(parameter->type, described->parameters[count].type)
+                : !parameter->when_mask && parameter->type->kind != TYPE_VARIANT)
+            return false;
+    }
+    return count >= described->parameter_count && types_agree(listed->result, described->result);
+}
+
 struct proto_match proto_library_function(struct proto_library *library,
                                           const struct proto_query *query)
 {
-    const struct function *function = in_files(library, query, query->name);
-    if (function || !query->debug_information)
+    bool is_users;
+    const struct function *function = in_files(library, query, query->name, &is_users);
+    if (function && !is_users && query->is_namesake)
+        function = NULL;
+    if (!query->debug_information || (function && (is_users || !query->may_be_namesake)))
         return match_of(library, function);
     address_t address = 0;
     Dwarf *dwarf = query->debug_information(query->context, &address);
     struct function described = {
         dwarf ? debug_prototype(&library->debug, dwarf, query->name, address) : NULL,
         PROTO_SOURCE_DEBUG};
-    return match_of(library, described.prototype ? &described : NULL);
+    if (!described.prototype ||
+        (function && prototypes_agree(function->prototype, described.prototype)))
+        return match_of(library, function);
+    return match_of(library, &described);
 }
 
 struct proto_match proto_library_syscall(struct proto_library *library, const char *name)
@@ -229,7 +261,8 @@ struct proto_match proto_library_syscall(struct proto_library *library, const ch
     const char *const module = "syscalls";
     struct proto_query query = {.name = name, .near_modules = &module, .near_count = 1};
     char *global_name = alloc_format("SYS_%s", name);
-    struct proto_match match = match_of(library, in_files(library, &query, global_name));
+    bool is_users;
+    struct proto_match match = match_of(library, in_files(library, &query, global_name, &is_users));
     free(global_name);
 
     struct prototype *marked = map_get(&library->syscalls, (uintptr_t)match.prototype);

@@ -33,10 +33,14 @@ struct proto_query {
     const char *const *far_modules;
     size_t far_count;
 
-    /* Asked only if no file has the name. Gives the debug information of the defining module, or
+    /* Asked only if needed. Gives the debug information of the defining module, or
      * NULL, and the function's address in it, or 0 to search by name. May be NULL. */
     struct Dwarf *(*debug_information)(void *context, address_t *address);
     void *context;
+
+    /* A function may only share its name with a built-in one. Its debug information then counts,
+     * if that says something else. One that surely does never gets the built-in prototype. */
+    bool may_be_namesake, is_namesake;
 };
 
 #define PROTO_SOURCE_DEBUG "debug information"

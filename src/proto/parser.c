@@ -128,6 +128,27 @@ bool token_is_numbered(const struct token *token, const char *prefix, uint64_t *
            read_digits(token->text + strlen(prefix), token->text + token->length, 10, number);
 }
 
+bool parser_argument(struct parser *parser, uint32_t *index)
+{
+    uint64_t number;
+    if (!token_is_numbered(&parser->lexer.token, "arg", &number) || !number ||
+        number > PROTOTYPE_MAX_PARAMETERS) {
+        parser_expected(parser, "an argument from arg1 to arg64");
+        return false;
+    }
+    *index = number - 1;
+    parser->last_reference = parser_take(parser);
+    return true;
+}
+
+const char *parser_name(struct parser *parser, const struct token *name)
+{
+    size_t skipped = name->length > 2 && token_starts_with(name, "__") ? 2 : 0;
+    return name->length
+               ? arena_substring(parser->maker->arena, name->text + skipped, name->length - skipped)
+               : NULL;
+}
+
 static bool parse_literal(struct parser *parser, uint64_t *value)
 {
     struct token token = parser_take(parser);

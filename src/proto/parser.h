@@ -46,6 +46,12 @@ bool parser_skip_group(struct parser *parser, char open, char close);
 /* A constant expression, which may name the `earlier` constants. These may be NULL. */
 bool parser_integer(struct parser *parser, const constant_list *earlier, uint64_t *value);
 
+/* Takes argN, and gives N - 1. */
+bool parser_argument(struct parser *parser, uint32_t *index);
+
+/* A copy of the token's text, or NULL if it has none. */
+const char *parser_name(struct parser *parser, const struct token *name);
+
 /* Whether the token is `prefix` and then decimal digits. */
 bool token_is_numbered(const struct token *token, const char *prefix, uint64_t *number);
 
@@ -54,7 +60,9 @@ bool token_is_numbered(const struct token *token, const char *prefix, uint64_t *
 const struct type *word_classic_type(const struct type_maker *maker, const struct token *word);
 const struct type *word_added_type(const struct type_maker *maker, const struct token *word);
 const struct type *word_bounded_string(const struct type_maker *maker, struct length length);
-const struct type *word_socket_address(const struct type_maker *maker, struct length length);
+const struct type *word_bytes_as(const struct type_maker *maker, struct length length,
+                                 enum lens lens);
+const struct type *word_path(const struct type_maker *maker, struct length length);
 
 /* constructors.c: array(...), struct(...), enum(...), string[...] and the lenses */
 
@@ -66,10 +74,20 @@ const struct type *constructor_array(struct parser *parser, const struct token *
                                      const struct type *element, struct length length,
                                      enum lens lens);
 bool constructor_add_field(struct parser *parser, const struct token *at, field_list *fields,
-                           const struct type *type);
+                           const struct type *type, const struct token *name);
 
 /* Frees `fields`. */
 const struct type *constructor_struct(struct parser *parser, field_list *fields, bool is_union);
+
+/* switch.c */
+
+/* Stands after the word `switch`. */
+const struct type *switch_parse(struct parser *parser);
+
+/* failure.c */
+
+/* errno(...), errcode(...) or fails[...](...) around a result's type, which it returns. */
+const struct type *failure_parse(struct parser *parser, struct prototype *prototype);
 
 /* specifier.c: the part of a declaration before its stars and name */
 
@@ -94,6 +112,9 @@ const struct type *declarator_pointers(struct parser *parser, struct specifier s
 /* `name->length` is 0 if there is none. */
 const struct type *declarator_parse(struct parser *parser, struct specifier specifier,
                                     enum declared_as place, struct token *name);
+
+/* An array stands for a pointer to it. */
+const struct type *declarator_decayed(const struct type_maker *maker, const struct type *type);
 
 /* A specifier and its stars. */
 const struct type *declarator_type(struct parser *parser);

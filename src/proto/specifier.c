@@ -183,7 +183,7 @@ static bool parse_c_field_line(struct parser *parser, field_list *fields)
         const struct type *type = declarator_parse(parser, specifier, DECLARED_AS_FIELD, &name);
         if (type && (parser->lexer.token.kind == ':' || memchr(name.text, ':', name.length)))
             parser_fail(parser, &at, "bit fields are not supported; write their integer instead");
-        if (!type || !constructor_add_field(parser, &at, fields, type))
+        if (!type || !constructor_add_field(parser, &at, fields, type, &name))
             return false;
     } while (parser_accept(parser, ','));
     return parser_expect(parser, ';');

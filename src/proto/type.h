@@ -18,6 +18,7 @@ enum type_kind {
     TYPE_POINTER, /* shown as an address if `target` is void, else as its target */
     TYPE_ARRAY,   /* in place; a parameter that is written as a bare array is a pointer to one */
     TYPE_STRUCT,  /* fields may overlap, which makes a union */
+    TYPE_VARIANT, /* one of its fields, the first whose range holds the selector */
 };
 
 enum real_format { REAL_BINARY32, REAL_BINARY64, REAL_X87, REAL_BINARY128 };
@@ -49,6 +50,14 @@ enum lens {
     /* On a struct of two integers: seconds, and nanoseconds or microseconds. */
     LENS_TIMESPEC,
     LENS_TIMEVAL,
+
+    /* On structs. */
+    LENS_INNER,    /* only the one field that is not hidden */
+    LENS_LABELLED, /* label(fields), or the label alone */
+
+    LENS_WAIT_STATUS, /* on an integer */
+    LENS_FD_SET,      /* on an array of bytes, whose length counts bits */
+    LENS_LAST = LENS_FD_SET
 };
 
 enum length_source {
@@ -65,9 +74,25 @@ struct length {
     bool until_zero; /* an all-zero element ends the array earlier */
     uint64_t value;  /* the constant, or an index that counts from 0 */
 
-    /* Counts from 1: a parameter that multiplies a parameter or the result. Only a capture needs
-     * it, so it is not saved. */
-    uint64_t times;
+    /* Only a capture needs the rest, so it is not saved. */
+    uint64_t times;     /* counts from 1: a parameter that multiplies a parameter or the result */
+    uint64_t at_most;   /* counts from 1: a parameter that bounds it */
+    bool is_end;        /* the field points past the last element */
+    bool shares_result; /* bounded by what earlier such arrays have left of the result */
+};
+
+enum selector_source { SELECTOR_TAG, SELECTOR_PARAMETER, SELECTOR_FIELD, SELECTOR_RESULT };
+
+/* The integer that chooses among the cases of a variant. */
+struct discriminant {
+    enum selector_source source;
+    uint32_t index; /* of the parameter, or of a field of the enclosing struct; a tag's offset */
+    uint8_t size, bits; /* of a tag */
+};
+
+/* Both ends count, and are cut to the size of the selector. */
+struct case_range {
+    uint64_t first, last;
 };
 
 struct constant {
@@ -80,6 +105,9 @@ struct field {
     const struct type *type;
     uint32_t offset;
     uint8_t bit_offset, bit_size; /* of a bit field within its integer; else 0 */
+    const char *name;             /* or NULL */
+    struct case_range range;      /* in a variant */
+    bool is_output;               /* in a variant: a failed call has not filled what it points to */
 };
 
 struct type {
@@ -88,12 +116,18 @@ struct type {
     uint32_t size;      /* 0 for an array whose length is not constant */
     uint32_t alignment; /* as a field; at least 1 */
 
-    bool is_signed;          /* integer */
-    bool is_character;       /* enum: a value without a name is shown as by LENS_CHAR */
-    enum real_format format; /* real */
-    bool by_reference;       /* struct: C++ passes and returns it through a hidden pointer */
-    bool is_vector;          /* array: passed by value like a SIMD register */
-    bool is_complex;         /* struct of two reals: passed like C's _Complex */
+    bool is_signed;           /* integer */
+    bool is_character;        /* enum: a value without a name is shown as by LENS_CHAR */
+    enum real_format format;  /* real */
+    bool by_reference;        /* struct: C++ passes and returns it through a hidden pointer */
+    bool is_vector;           /* array: passed by value like a SIMD register */
+    bool is_complex;          /* struct of two reals: passed like C's _Complex */
+    bool may_be_by_reference; /* struct: debug information leaves that open */
+    bool is_path;             /* string: shown whole, unless -s is given */
+    bool null_is_empty;       /* pointer to an array */
+
+    const char *label;            /* for LENS_LABELLED */
+    struct discriminant selector; /* variant */
 
     const struct type *target; /* of a pointer, or an array's element */
     struct length length;      /* array */
@@ -107,8 +141,15 @@ struct type {
 
 struct parameter {
     const struct type *type;
-    bool at_return; /* shown when the call returns; true for all parameters after one that is */
-    bool is_format; /* a printf string, followed by the arguments that it names */
+    bool at_return;   /* shown when the call returns; true for all parameters after one that is */
+    bool is_format;   /* a printf string, followed by the arguments that it names */
+    bool is_scan;     /* with `is_format`: a scanf string, followed by what the call has stored */
+    bool is_input;    /* postponed, if at all, only because an earlier one is */
+    const char *name; /* or NULL */
+
+    /* Counts from 1. If not 0, this is no argument, but what that one holds after the call. Such
+     * outputs come last. */
+    uint32_t output_of;
 
     /* If `when_mask` is not 0, shown only if that integer parameter has one of these bits. */
     uint32_t when_parameter;
@@ -124,7 +165,25 @@ enum failure_test {
     FAILS_NONZERO,
     FAILS_NOT_POSITIVE,
     FAILS_KERNEL, /* -4095 to -1 */
+    FAILS_ANY,    /* the clauses alone decide */
 };
+
+enum clause_kind {
+    CLAUSE_DIFFERS,        /* the result is not `operand` */
+    CLAUSE_BELOW,          /* the result is less than the parameter */
+    CLAUSE_HAS_BITS,       /* the parameter has a bit of `operand` */
+    CLAUSE_POINTS_TO_BITS, /* the int that the parameter points to has one */
+    CLAUSE_NEW_ERRNO,      /* the call has changed errno, and not to 0 */
+};
+
+/* What must hold too for a call to have failed. */
+struct failure_clause {
+    enum clause_kind kind;
+    uint32_t parameter;
+    uint64_t operand;
+};
+
+enum { PROTOTYPE_MAX_CLAUSES = 4 };
 
 /* Where a failed call leaves its error number. */
 enum failure_cause {
@@ -140,4 +199,41 @@ struct prototype {
     enum failure_test failure;
     enum failure_cause cause;
     const struct abi_model *model; /* for the arguments that a format names */
+    bool lacks_preview; /* from an old saved trace, whose calls hold nothing of postponed values */
+
+    /* Only a capture needs the rest, so it is not saved. */
+    struct failure_clause clauses[PROTOTYPE_MAX_CLAUSES];
+    size_t clause_count;
+    enum failure_test other_failure;          /* one that has no error number */
+    const struct compiled_function *compiled; /* or NULL */
 };
+
+/* A variant that only chooses the names of an integer is that integer. Any other type is itself. */
+static inline const struct type *type_without_names(const struct type *type)
+{
+    if (type->kind != TYPE_VARIANT || type->selector.source == SELECTOR_TAG || !type->field_count)
+        return type;
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].type->kind != TYPE_INTEGER || type->fields[i].type->size != type->size)
+            return type;
+    return type->fields[0].type;
+}
+
+static inline bool prototype_postpones(const struct prototype *prototype)
+{
+    size_t count = prototype->parameter_count;
+    return count && prototype->parameters[count - 1].at_return;
+}
+
+static inline bool prototype_has_outputs(const struct prototype *prototype)
+{
+    size_t count = prototype->parameter_count;
+    return count && prototype->parameters[count - 1].output_of;
+}
+
+/* A postponed printf format is read at the entry all the same. */
+static inline bool parameter_is_read_early(const struct prototype *prototype,
+                                           const struct parameter *parameter)
+{
+    return parameter->is_format && !parameter->is_scan && !prototype->lacks_preview;
+}

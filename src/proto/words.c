@@ -36,7 +36,7 @@ static const struct integer_word added_integers[] = {
     {"dev_t", 8, UNSIGNED, LENS_PLAIN},         {"ino_t", WORD, UNSIGNED, LENS_PLAIN},
     {"id_t", 4, UNSIGNED, LENS_PLAIN},          {"key_t", 4, SIGNED, LENS_PLAIN},
     {"nfds_t", WORD, UNSIGNED, LENS_PLAIN},     {"pthread_t", WORD, UNSIGNED, LENS_HEX},
-    {"pthread_key_t", 4, UNSIGNED, LENS_PLAIN},
+    {"pthread_key_t", 4, UNSIGNED, LENS_PLAIN}, {"wait_status", 4, SIGNED, LENS_WAIT_STATUS},
 };
 
 static const struct type *find_integer(const struct type_maker *maker, const struct token *word,
@@ -69,11 +69,19 @@ const struct type *word_bounded_string(const struct type_maker *maker, struct le
     return type_pointer(maker, type_array(maker, type_char(maker), length, LENS_STRING));
 }
 
-const struct type *word_socket_address(const struct type_maker *maker, struct length length)
+const struct type *word_path(const struct type_maker *maker, struct length length)
+{
+    const struct type *pointer = word_bounded_string(maker, length);
+    ((struct type *)pointer->target)->is_path = true;
+    return pointer;
+}
+
+const struct type *word_bytes_as(const struct type_maker *maker, struct length length,
+                                 enum lens lens)
 {
     const struct type *byte = type_integer(maker, 1, UNSIGNED, LENS_PLAIN);
     length.value = MIN(length.value, TYPE_MAX_SIZE);
-    return type_pointer(maker, type_array(maker, byte, length, LENS_SOCKADDR));
+    return type_pointer(maker, type_array(maker, byte, length, lens));
 }
 
 const struct type *word_classic_type(const struct type_maker *maker, const struct token *word)
@@ -90,9 +98,9 @@ const struct type *word_classic_type(const struct type_maker *maker, const struc
     if (token_is(word, "double"))
         return type_real(maker, REAL_BINARY64);
     if (token_is_numbered(word, "string", &number))
-        return word_bounded_string(maker,
-                                   number ? (struct length){LENGTH_PARAMETER, true, number - 1, 0}
-                                          : (struct length){LENGTH_RESULT, true, 0, 0});
+        return word_bounded_string(
+            maker, number ? (struct length){LENGTH_PARAMETER, true, .value = number - 1}
+                          : (struct length){LENGTH_RESULT, .until_zero = true});
     return find_integer(maker, word, classic_integers, COUNT_OF(classic_integers));
 }
 
@@ -106,13 +114,15 @@ static const struct type *added_aggregate(const struct type_maker *maker, const 
     if (token_is(word, "timeval"))
         return type_pair(maker, type_integer(maker, word_size, SIGNED, LENS_PLAIN), LENS_TIMEVAL);
     if (token_is(word, "sockaddr") || token_is(word, "CONST_SOCKADDR_ARG"))
-        return word_socket_address(maker,
-                                   (struct length){LENGTH_CONSTANT, false, SOCKET_ADDRESS_SIZE, 0});
+        return word_bytes_as(maker, (struct length){LENGTH_CONSTANT, .value = SOCKET_ADDRESS_SIZE},
+                             LENS_SOCKADDR);
+    if (token_is(word, "path"))
+        return word_path(maker, (struct length){.until_zero = true});
     if (!token_is(word, "sigset"))
         return NULL;
     struct type *set =
         type_array(maker, type_integer(maker, 1, UNSIGNED, LENS_PLAIN),
-                   (struct length){LENGTH_CONSTANT, false, SIGNAL_SET_SIZE, 0}, LENS_SIGSET);
+                   (struct length){LENGTH_CONSTANT, .value = SIGNAL_SET_SIZE}, LENS_SIGSET);
     set->alignment = word_size;
     return set;
 }

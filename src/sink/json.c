@@ -119,6 +119,20 @@ static void add_variables(struct buffer *out, const struct call *call,
     buffer_add_char(out, '}');
 }
 
+static void add_outputs(struct buffer *out, const struct call *call,
+                        const struct render_limits *limits, struct arena *arena)
+{
+    struct value_list outputs = call_outputs(call, arena);
+    if (!outputs.count)
+        return;
+    buffer_add_text(out, ",\"outputs\":{");
+    for (size_t i = 0; i < outputs.count; i++) {
+        json_add_key(out, outputs.items[i].name ? outputs.items[i].name : "", !i);
+        json_add_value(out, &outputs.items[i], limits);
+    }
+    buffer_add_char(out, '}');
+}
+
 void json_add_details(struct buffer *out, const struct call *call, const struct display *display,
                       struct arena *arena)
 {
@@ -136,6 +150,7 @@ void json_add_details(struct buffer *out, const struct call *call, const struct 
         buffer_add_text(out, ",\"result\":");
         json_add_value(out, &result, &display->limits);
     }
+    add_outputs(out, call, &display->limits, arena);
     if (call_failed(call))
         add_failure(out, call->error_number);
     if (call->outcome == CALL_NO_RETURN || call->outcome == CALL_UNFINISHED)

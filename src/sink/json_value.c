@@ -192,7 +192,7 @@ static void add_bytes(struct buffer *out, const struct value *value,
     }
     const struct type *element = value->type ? value->type->target : NULL;
     size_t unit = element && element->size ? element->size : 1;
-    size_t size = MIN(value->size, (uint64_t)limits->string * unit);
+    size_t size = MIN(value->size, (uint64_t)render_string_limit(limits, value->type) * unit);
     add_text(out, value->bytes, size, unit, value->truncated || size < value->size);
 }
 
@@ -208,6 +208,20 @@ static void add_items(struct buffer *out, const struct value *value,
         json_add_value(out, &value->items[i], limits);
     }
     buffer_add_text(out, truncated ? "],\"truncated\":true}" : "]");
+}
+
+/* The label of a tuple is empty. */
+static void add_struct(struct buffer *out, const struct value *value,
+                       const struct render_limits *limits)
+{
+    bool is_case = value->type && value->type->lens == LENS_LABELLED && *value->type->label;
+    if (is_case) {
+        buffer_add_text(out, "{\"variant\":");
+        json_add_name(out, value->type->label);
+        buffer_add_text(out, ",\"fields\":");
+    }
+    add_items(out, value, limits);
+    buffer_add_text(out, is_case ? "}" : "");
 }
 
 void json_add_value(struct buffer *out, const struct value *value,
@@ -241,8 +255,10 @@ void json_add_value(struct buffer *out, const struct value *value,
         add_bytes(out, value, limits);
         break;
     case VALUE_ARRAY:
-    case VALUE_STRUCT:
         add_items(out, value, limits);
+        break;
+    case VALUE_STRUCT:
+        add_struct(out, value, limits);
         break;
     case VALUE_TOO_DEEP:
         buffer_add_text(out, "{\"truncated\":true}");

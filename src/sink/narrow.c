@@ -62,6 +62,7 @@ static const char *render_call(struct narrow *narrow, const struct call *call)
     if (call->outcome == CALL_RETURNED) {
         buffer_add_text(out, " = ");
         words_add_result(out, &result, limits);
+        words_add_outputs(out, call, &narrow->values, limits);
     }
     if (call_failed(call) && call->error_number) {
         buffer_add_char(out, ' ');

@@ -247,29 +247,33 @@ static void add_resumed(struct text_sink *text, const struct call *call)
     buffer_add_text(text->out, " resumed> ");
 }
 
-static void add_outcome(struct text_sink *text, const struct call *call)
+static inline void add_duration(struct text_sink *text, const struct call *call)
 {
     struct buffer *out = text->out;
+    paint(text, COLOUR_QUIET);
+    uint64_t ns = call_duration(call);
+    if (LIKELY(ns < NS_PER_SECOND)) {
+        char *at = mempcpy(buffer_reserve(out, SHORT_TEXT), " <0", 3);
+        *words_put_fraction(at, ns) = '>';
+        out->size += strlen(" <0.000000>");
+    } else {
+        buffer_add_text(out, " <");
+        words_add_seconds(out, ns, 0);
+        buffer_add_char(out, '>');
+    }
+    paint(text, COLOUR_NONE);
+}
+
+static void add_outcome(struct text_sink *text, const struct call *call)
+{
     if (UNLIKELY(call->failed && call->error_number) && !text->display.limits.classic) {
-        buffer_add_char(out, ' ');
+        buffer_add_char(text->out, ' ');
         paint(text, COLOUR_ERROR);
-        words_add_error(out, call->error_number);
+        words_add_error(text->out, call->error_number);
         paint(text, COLOUR_NONE);
     }
-    if (text->display.durations) {
-        paint(text, COLOUR_QUIET);
-        uint64_t ns = call_duration(call);
-        if (LIKELY(ns < NS_PER_SECOND)) {
-            char *at = mempcpy(buffer_reserve(out, SHORT_TEXT), " <0", 3);
-            *words_put_fraction(at, ns) = '>';
-            out->size += strlen(" <0.000000>");
-        } else {
-            buffer_add_text(out, " <");
-            words_add_seconds(out, ns, 0);
-            buffer_add_char(out, '>');
-        }
-        paint(text, COLOUR_NONE);
-    }
+    if (text->display.durations)
+        add_duration(text, call);
 }
 
 /* `width` is that of the line so far. */
@@ -307,6 +311,7 @@ static void add_right_half(struct text_sink *text, const struct call *call, size
                      !(call->note.number & NOTE_HAS_ARGUMENTS), limits);
     add_equals(text, width + out->size - start);
     words_add_result(out, &result, limits);
+    words_add_outputs(out, call, &text->values, limits);
     arena_reset(&text->values);
 }
 
@@ -325,17 +330,31 @@ static void add_return(struct text_sink *text, struct call *call)
     end_call_line(text, call, true);
 }
 
-/* For a call that ends without a return, after other lines have cut its own short. */
-static void add_owed_stack(struct text_sink *text, struct call *call)
+/* A call that ends without a return still owes its postponed arguments, its stack and its time. If
+ * other lines have cut its own short, they get a line of their own. */
+static void add_end(struct text_sink *text, struct call *call)
 {
-    if (!display_has_stack(&text->display, call) || call->inherited ||
-        call->note.number & NOTE_STACK_SHOWN || text->display.limits.classic)
-        return;
-    break_line(text, unfinished, false);
-    add_resumed(text, call);
-    text->out->size--;
-    text->open = call;
-    break_line(text, call->outcome == CALL_NO_RETURN ? no_return : unfinished, true);
+    const struct display *display = &text->display;
+    bool is_classic = display->limits.classic;
+    struct value_list late =
+        is_classic ? (struct value_list){0} : call_preview_values(call, &text->values);
+    bool owes_stack = display_has_stack(display, call) && !(call->note.number & NOTE_STACK_SHOWN);
+    bool owes_time = display->durations && call->was_left && !is_classic;
+    if (text->open != call) {
+        if (call->inherited || is_classic || !(late.count || owes_stack || owes_time))
+            return;
+        break_line(text, unfinished, false);
+        add_resumed(text, call);
+        text->out->size -= !late.count;
+        late = call_preview_values(call, &text->values); /* ending a line frees them */
+    }
+    words_add_values(text->out, late, !(call->note.number & NOTE_HAS_ARGUMENTS), &display->limits);
+    paint(text, COLOUR_QUIET);
+    buffer_add_text(text->out, call->outcome == CALL_NO_RETURN ? no_return : unfinished);
+    paint(text, COLOUR_NONE);
+    if (owes_time)
+        add_duration(text, call);
+    end_call_line(text, call, owes_stack);
 }
 
 static void leave(struct sink *sink, struct call *call)
@@ -343,13 +362,12 @@ static void leave(struct sink *sink, struct call *call)
     struct text_sink *text = text_of(sink);
     if (LIKELY(call->outcome == CALL_RETURNED)) {
         add_return(text, call);
-    } else if (text->open != call) {
-        add_owed_stack(text, call);
-    } else if (call->outcome == CALL_INSTANT) {
+    } else if (call->outcome == CALL_INSTANT && text->open == call) {
         buffer_add_char(text->out, ')');
         end_call_line(text, call, true);
     } else {
-        break_line(text, call->outcome == CALL_NO_RETURN ? no_return : unfinished, true);
+        add_end(text, call);
+        arena_reset(&text->values);
     }
     display_commit(&text->display);
 }

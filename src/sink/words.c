@@ -81,6 +81,22 @@ void words_add_app_frame(struct buffer *out, const struct source_position *posit
     buffer_add_char(out, ')');
 }
 
+void words_add_outputs(struct buffer *out, const struct call *call, struct arena *arena,
+                       const struct render_limits *limits)
+{
+    struct value_list outputs =
+        limits->classic ? (struct value_list){0} : call_outputs(call, arena);
+    size_t shown = 0;
+    for (size_t i = 0; i < outputs.count; i++) {
+        if (value_is_null(&outputs.items[i]))
+            continue;
+        buffer_add_text(out, shown++ ? ", " : " (");
+        render_value_name(&outputs.items[i], out);
+        render_value(&outputs.items[i], limits, out);
+    }
+    buffer_add_text(out, shown ? ")" : "");
+}
+
 void words_add_variables(struct buffer *out, const struct call *call, struct arena *arena,
                          const struct render_limits *limits)
 {

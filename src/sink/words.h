@@ -48,6 +48,10 @@ void words_add_app_frame(struct buffer *out, const struct source_position *posit
 void words_add_variables(struct buffer *out, const struct call *call, struct arena *arena,
                          const struct render_limits *limits);
 
+/* " (name=value, name=value)", or nothing. */
+void words_add_outputs(struct buffer *out, const struct call *call, struct arena *arena,
+                       const struct render_limits *limits);
+
 /* Each value, after a comma unless it is the first of its call. */
 static inline void words_add_values(struct buffer *out, struct value_list values, bool is_first,
                                     const struct render_limits *limits)
@@ -55,6 +59,8 @@ static inline void words_add_values(struct buffer *out, struct value_list values
     for (size_t i = 0; i < values.count; i++) {
         if (i || !is_first)
             buffer_add(out, ", ", 2);
+        if (UNLIKELY(limits->verbose))
+            render_value_name(&values.items[i], out);
         render_value(&values.items[i], limits, out);
     }
 }

@@ -90,6 +90,7 @@ struct symbol_finder {
 struct abi {
     const struct abi_model *model;
     const struct convention *convention;
+    const struct move_reader *moves;
     uint16_t machine;                        /* EM_* */
     uint32_t audit_arch;                     /* AUDIT_ARCH_* */
     uint32_t jump_slot, glob_dat, irelative; /* relocation types */

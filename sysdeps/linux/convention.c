@@ -49,3 +49,10 @@ const struct convention convention_words = {
     .place_argument = place_word_argument,
     .variadic = {.word_count = WORD_COUNT},
 };
+
+const struct convention convention_usdt = {
+    .place_result = place_word_result,
+    .place_argument = place_word_argument,
+    .variadic = {.word_count = WORD_COUNT},
+    .marks_unread_words = true,
+};

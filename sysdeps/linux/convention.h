@@ -6,7 +6,8 @@
 enum {
     SHAPE_MAX_FLAT_SIZE = 64, /* no convention spreads a larger value over registers */
     SHAPE_MAX_LEAVES = 128,
-    PLACE_MAX_PIECES = 4,
+    PLACE_MAX_PIECES = 12,
+    PLACE_MAX_SIZE = 96, /* of a value in pieces */
 };
 
 enum leaf_kind {
@@ -35,10 +36,11 @@ struct value_shape {
 };
 
 /* Registers are numbered as the header of each architecture says. */
-enum register_bank { BANK_WORDS, BANK_VECTORS, BANK_EXTENDED };
+enum register_bank { BANK_WORDS, BANK_VECTORS, BANK_EXTENDED, BANK_STACK };
 
 /* The low `size` bytes of a register are those at `offset` in the value. A real that is alone in
- * an extended register has that register's format, whatever its type. */
+ * an extended register has that register's format, whatever its type. On the stack, `index` is an
+ * offset. */
 struct place_piece {
     enum register_bank bank;
     uint32_t index, offset, size;
@@ -48,6 +50,7 @@ enum place_kind {
     PLACE_UNKNOWN, /* in a register that is not captured */
     PLACE_REGISTERS,
     PLACE_STACK,
+    PLACE_CONSTANT,
 };
 
 struct value_place {
@@ -55,6 +58,7 @@ struct value_place {
     bool holds_address; /* of the value, not the value itself */
     bool at_entry;      /* a result's address is in this place at entry only */
     uint32_t stack_offset;
+    uint64_t constant;
     size_t piece_count;
     struct place_piece pieces[PLACE_MAX_PIECES];
 };
@@ -79,10 +83,13 @@ struct convention {
     struct value_place (*place_argument)(const struct value_shape *shape,
                                          struct place_cursor *cursor);
     struct variadic_rules variadic;
+
+    /* In place of the stack's address there is a bit for each word that could not be read. */
+    bool marks_unread_words;
 };
 
 /* System calls, USDT probes and variables: each value is one word. */
-extern const struct convention convention_words;
+extern const struct convention convention_words, convention_usdt;
 
 /* For those who define a convention. */
 

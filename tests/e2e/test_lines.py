@@ -100,7 +100,7 @@ def test_real_time_signals_have_names(ltrace):
 
 def test_exec_inside_a_call(ltrace):
     assert ltrace.run("-a0", *IMPORTS, marked("processes.c"), "exec").lines[:3] == [
-        "processes->mark_around(0 <no return ...>",
+        "processes->mark_around(0, 0 <no return ...>",
         "--- Called exec() ---",
         "processes->mark(100) = 502",
     ]

@@ -53,7 +53,7 @@ def test_sources(plain_ltrace):
     assert rows["hoist"]["source"] == "debug information"
     assert rows["sound"]["prototype"] == "int sound(long, long*)"
     assert rows["fopen"]["source"] == "built-in"
-    assert rows["fopen"]["prototype"] == "errno(addr) fopen(string, string)"
+    assert rows["fopen"]["prototype"] == "errno(addr) fopen(path, string)"
     assert listed(plain_ltrace, boat.program())["hoist"]["source"] == "unknown"
 
 

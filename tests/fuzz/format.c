@@ -35,11 +35,13 @@ static void show(const struct prototype *prototype, enum capture_phase phase,
     struct arena arena = {0};
     struct buffer text = {0};
     struct value result;
-    struct value_list list = phase == CAPTURE_ENTRY
-                                 ? values_at_entry(prototype, payload, size, &arena)
-                                 : values_at_return(prototype, payload, size, &arena, &result);
+    struct value_list list =
+        phase == CAPTURE_ENTRY
+            ? values_at_entry(prototype, payload, size, &arena)
+            : values_at_return(prototype, &(struct payloads){payload, payload, size, size}, &arena,
+                               &result, NULL);
     for (size_t i = 0; i < list.count; i++)
-        render_value(&list.items[i], &(struct render_limits){100, 100, false}, &text);
+        render_value(&list.items[i], &(struct render_limits){.string = 100, .array = 100}, &text);
     for (size_t i = 0; i < text.size; i++)
         if (text.bytes[i] < ' ' || text.bytes[i] > '~')
             abort();
@@ -80,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct cursor cursor = cursor_over(bytes, size);
     const struct prototype *prototype = choose_prototype(cursor_integer(&cursor, 1));
     uint64_t rules = cursor_integer(&cursor, 1), shortage = cursor_integer(&cursor, 1);
-    struct plan_limits limits = {cursor_integer(&cursor, 1), rules >> 5};
+    struct plan_limits limits = {cursor_integer(&cursor, 1), .array = rules >> 5};
     struct convention convention = convention_words;
     convention.variadic = (struct variadic_rules){rules & 1 ? 8 : 0, rules & 2 ? 8 : 0,
                                                   (rules & 4) != 0, (rules & 8) != 0};

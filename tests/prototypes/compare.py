@@ -34,6 +34,8 @@ def in_memory(ours, real):
 
 def by_value(ours, real):
     """Whether both are passed alike, and whatever they point to is laid out alike."""
+    if ours["kind"] == "variant":
+        return all(by_value(case, real) for _, case in ours["fields"])
     if ours["kind"] == "pointer" and real["kind"] == "struct" and real["size"] == ours["size"]:
         # glibc takes socket addresses as a transparent union, whose members gcc does not record.
         if not real["fields"]:

@@ -9,6 +9,7 @@
 static const char *const kinds[] = {
     [TYPE_VOID] = "void",       [TYPE_INTEGER] = "integer", [TYPE_REAL] = "real",
     [TYPE_POINTER] = "pointer", [TYPE_ARRAY] = "array",     [TYPE_STRUCT] = "struct",
+    [TYPE_VARIANT] = "variant",
 };
 
 static const char *lens_name(enum lens lens)
@@ -22,6 +23,7 @@ static const char *lens_name(enum lens lens)
         return "string";
     case LENS_BITVEC:
     case LENS_SIGSET:
+    case LENS_FD_SET:
     case LENS_SOCKADDR:
         return "raw";
     default:
@@ -69,7 +71,7 @@ static void print_match(const char *name, struct proto_match match)
            truth(strcmp(match.source, "built-in") == 0));
     print_type(prototype->result);
     printf(",\"parameters\":[");
-    for (size_t i = 0; i < prototype->parameter_count; i++) {
+    for (size_t i = 0; i < prototype->parameter_count && !prototype->parameters[i].output_of; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
 
         printf("%s{\"at_return\":%s,\"format\":%s,\"type\":", separator(i),

@@ -1,6 +1,7 @@
-"""The built-in USDT probes against the notes in the interpreters."""
+"""The built-in USDT probes against the notes in the programs."""
 
 import re
+from pathlib import Path
 
 import builtin
 import pytest
@@ -10,13 +11,15 @@ NOTE = re.compile(r"Provider: (\S+)\s+Name: (\S+)\s+Location: .*\s+Arguments:(.*
 
 
 def interpreter(provider):
+    if provider == "postgresql":
+        return min(Path("/usr/lib/postgresql").glob("*/bin/postgres"))
     if provider == "ruby":
         libraries = reference.run(["ldd", "/usr/bin/ruby"]).stdout
         return re.search(r"=> (\S*libruby\S*)", libraries)[1]
     return {"python": "/usr/bin/python3", "php": "/usr/bin/php"}[provider]
 
 
-@pytest.mark.parametrize("provider", ["ruby", "python", "php"])
+@pytest.mark.parametrize("provider", ["ruby", "python", "php", "postgresql"])
 def test_names_and_sizes(provider):
     # A site that passes a constant records it as an int, so the widest site tells the type.
     real = {}

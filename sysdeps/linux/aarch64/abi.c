@@ -13,19 +13,19 @@
 #include <linux/audit.h>
 #include <string.h>
 
-enum { WORD = 8, ENTRY_WORDS = 9, RESULT_WORDS = 2, FIRST_PRESERVED = 19, GO_G = 28 };
+enum { WORD = 8, CAPTURED_WORDS = 12, FIRST_PRESERVED = 19, GO_G = 28 };
 enum { DWARF_REGISTERS = 33, JUMP_BUFFER_STACK = 13 * WORD };
 
 static void arguments(const struct registers *registers, address_t stack_after_return,
                       uint64_t *words, address_t *stack)
 {
-    memcpy(words, a64_view(registers)->regs, ENTRY_WORDS * sizeof *words);
+    memcpy(words, a64_view(registers)->regs, CAPTURED_WORDS * sizeof *words);
     *stack = stack_after_return;
 }
 
 static void results(const struct registers *registers, uint64_t *words)
 {
-    memcpy(words, a64_view(registers)->regs, RESULT_WORDS * sizeof *words);
+    memcpy(words, a64_view(registers)->regs, CAPTURED_WORDS * sizeof *words);
 }
 
 static struct call_frame frame_at_entry(const struct abi *abi, const struct registers *registers,
@@ -86,6 +86,7 @@ static void dwarf_registers(const struct registers *registers, uint64_t *dwarf)
 static const struct abi abi_aarch64 = {
     .model = &model_aarch64,
     .convention = &convention_aarch64,
+    .moves = &moves_aarch64,
     .machine = EM_AARCH64,
     .audit_arch = AUDIT_ARCH_AARCH64,
     .jump_slot = R_AARCH64_JUMP_SLOT,

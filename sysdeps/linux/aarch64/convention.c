@@ -2,6 +2,7 @@
 #include "sysdeps/aarch64/convention.h"
 
 enum { WORD = 8, PAIR = 16, ARGUMENT_WORDS = 8, ARGUMENT_VECTORS = 8, RESULT_ADDRESS = 8 };
+enum { MAX_MEMBERS = 4 };
 
 /* How many vector registers a value takes: it is a real, a short vector, or up to four of the same
  * with nothing between them. 0 for any other. */
@@ -12,7 +13,7 @@ static uint32_t homogeneous_members(const struct value_shape *shape)
         (first->kind == LEAF_VECTOR && first->size != WORD && first->size != PAIR))
         return 0;
     uint32_t count = shape->size / first->size, filled = 0;
-    if (count > PLACE_MAX_PIECES || count * first->size != shape->size)
+    if (count > MAX_MEMBERS || count * first->size != shape->size)
         return 0;
     for (const struct shape_leaf *leaf = first; leaf < first + shape->leaf_count; leaf++) {
         if (leaf->kind != first->kind || leaf->size != first->size || leaf->offset % first->size)

@@ -6,3 +6,4 @@
 
 extern const struct abi_model model_aarch64;
 extern const struct convention convention_aarch64;
+extern const struct move_reader moves_aarch64;

@@ -16,8 +16,10 @@
 
 static void results(const struct registers *registers, uint64_t *words)
 {
-    words[0] = x86_view(registers)->rax;
-    words[1] = x86_view(registers)->rdx;
+    const x86_registers *r = x86_view(registers);
+    const uint64_t values[] = {r->rax, r->rdx, r->rdi, r->rsi, r->rcx,
+                               r->r8,  r->r9,  r->rbx, r->r10, r->r11};
+    memcpy(words, values, sizeof values);
 }
 
 static struct call_frame frame_at_entry(const struct abi *abi, const struct registers *registers,
@@ -58,7 +60,8 @@ static void arguments_64(const struct registers *registers, address_t stack_afte
                          uint64_t *words, address_t *stack)
 {
     const x86_registers *r = x86_view(registers);
-    const uint64_t values[] = {r->rdi, r->rsi, r->rdx, r->rcx, r->r8, r->r9};
+    const uint64_t values[] = {r->rdi, r->rsi, r->rdx, r->rcx, r->r8,
+                               r->r9,  r->rax, r->rbx, r->r10, r->r11};
     memcpy(words, values, sizeof values);
     *stack = stack_after_return;
 }
@@ -129,8 +132,9 @@ static void syscall_prepare_64(struct registers *registers, address_t gadget, lo
 static void arguments_32(const struct registers *registers, address_t stack_after_return,
                          uint64_t *words, address_t *stack)
 {
-    (void)registers;
-    (void)words;
+    const x86_registers *r = x86_view(registers);
+    const uint64_t values[] = {r->rax, r->rdx, r->rcx};
+    memcpy(words, values, sizeof values);
     *stack = stack_after_return;
 }
 
@@ -208,6 +212,7 @@ static const struct abi abi_x86_64 = {
     X86_COMMON,
     .model = &model_x86_64,
     .convention = &convention_x86_64,
+    .moves = &moves_x86_64,
     .machine = EM_X86_64,
     .audit_arch = AUDIT_ARCH_X86_64,
     .jump_slot = R_X86_64_JUMP_SLOT,
@@ -230,6 +235,7 @@ static const struct abi abi_i386 = {
     X86_COMMON,
     .model = &model_i386,
     .convention = &convention_i386,
+    .moves = &moves_i386,
     .machine = EM_386,
     .audit_arch = AUDIT_ARCH_I386,
     .jump_slot = R_386_JMP_SLOT,

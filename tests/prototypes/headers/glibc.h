@@ -46,6 +46,7 @@
 #include <netinet/ether.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <nl_types.h>
 #include <nss.h>
 #include <obstack.h>

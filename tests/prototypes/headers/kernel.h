@@ -9,4 +9,5 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <linux/net.h>
+#include <linux/sched.h>
 #include <linux/seccomp.h>

@@ -27,8 +27,8 @@ static int read_errno(struct capture_run *run)
 void call_init(struct call *call)
 {
     *call = (struct call){
-        .limits = {32, 4},
-        .shown = {UINT32_MAX, UINT32_MAX},
+        .limits = {.string = 32, .array = 4},
+        .shown = {.string = UINT32_MAX, .array = UINT32_MAX},
         .model = &model_lp64,
         .convention = &convention_words,
         .memory = {{read_process}, .pid = getpid()},
@@ -38,6 +38,7 @@ void call_init(struct call *call)
 void call_free(struct call *call)
 {
     arena_free(&call->arena);
+    buffer_free(&call->entry);
     buffer_free(&call->text);
     free(call->plan);
     free(call->payload);
@@ -77,9 +78,12 @@ const char *call_render(struct call *call, enum capture_phase phase, const uint8
 {
     struct arena arena = {0};
     struct value result;
+    struct payloads payloads = {(const uint8_t *)call->entry.bytes, payload, call->entry.size,
+                                size};
     struct value_list list =
-        phase == CAPTURE_ENTRY ? values_at_entry(call->prototype, payload, size, &arena)
-                               : values_at_return(call->prototype, payload, size, &arena, &result);
+        phase == CAPTURE_ENTRY
+            ? values_at_entry(call->prototype, payload, size, &arena)
+            : values_at_return(call->prototype, &payloads, &arena, &result, NULL);
     call->text.size = 0;
     for (size_t i = 0; i < list.count; i++) {
         buffer_add_text(&call->text, i ? ", " : "");
@@ -112,6 +116,10 @@ const char *call_capture(struct call *call, enum capture_phase phase)
     call->payload_size = capture_execute(call->plan, phase, &call->run);
     assert_true(call->payload_size <= room);
     assert_int_equal(call->payload[room], 0xa5);
+    if (phase == CAPTURE_ENTRY) {
+        call->entry.size = 0;
+        buffer_add(&call->entry, call->payload, call->payload_size);
+    }
 
     call_render(call, phase, call->payload, call->payload_size);
     if (call->run.failed) {

@@ -30,7 +30,7 @@ struct call {
     struct capture_run run;
     uint8_t *payload;
     size_t payload_size;
-    struct buffer text;
+    struct buffer text, entry;
 };
 
 /* The default limits, one word for each argument, and this process's memory. */

@@ -56,7 +56,7 @@ TEST(huge_limits_and_lengths_are_bounded)
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memset(memory, 'x', size);
     struct call *call = *state;
-    call->limits = (struct plan_limits){UINT32_MAX, UINT32_MAX};
+    call->limits = (struct plan_limits){.string = UINT32_MAX, .array = UINT32_MAX};
 
     const char *text = CALL_ENTER(call, "void f(bytes[arg2], ulong)", AT(memory), -1);
     assert_string_equal(strrchr(text, '"'), "\"..., 18446744073709551615");

@@ -36,7 +36,8 @@ static struct value_place place_result(const struct value_shape *shape, struct p
 
 static struct call *prepare(void **state, const char *prototype)
 {
-    static const struct convention convention = {place_result, place_argument, {8, 8, true, true}};
+    static const struct convention convention = {place_result, place_argument,
+                                                 .variadic = {8, 8, true, true}};
     struct call *call = *state;
     call->model = &model;
     call->convention = &convention;

@@ -43,7 +43,9 @@ TEST(reals)
 {
     SHOWS("2.500000, inf, nan, -0.000000, 0x1.8p-1", "double, double, double, double, hex(double)",
           bits_of(2.5), bits_of(INFINITY), bits_of(NAN), bits_of(-0.0), bits_of(0.75));
-    assert_int_equal(strlen(CALL_ENTER(*state, "void f(double)", 0xffefffffffffffff)), 317);
+    SHOWS("-1.7976931348623157e+308, 1e-09, 0.0001234567, 0.000125, 1e+18",
+          "double, double, double, double, double", 0xffefffffffffffff, bits_of(1e-9),
+          bits_of(0.0001234567), bits_of(0.000125), bits_of(1e18));
     uint16_t largest_integer[8] = {0xffff, 0xffff, 0xffff, 0xffff, 0x403e};
     SHOWS("18446744073709551615.000000", "ldouble*", AT(largest_integer));
 }
@@ -315,8 +317,9 @@ TEST(types_that_only_debug_information_gives)
 {
     static const struct type guess = {TYPE_INTEGER, LENS_GUESS, 8, 8, .is_signed = true};
     static const struct type integer = {TYPE_INTEGER, LENS_PLAIN, 4, 4, .is_signed = true};
-    static const struct field fields[] = {
-        {&integer, 0, 0, 3}, {&integer, 0, 3, 9}, {&integer, 4, 0, 0}};
+    static const struct field fields[] = {{&integer, .bit_size = 3},
+                                          {&integer, .bit_offset = 3, .bit_size = 9},
+                                          {&integer, .offset = 4}};
     static const struct type bits = {TYPE_STRUCT, LENS_PLAIN,       4,
                                      4,           .fields = fields, .field_count = 3};
     static const struct parameter parameters[] = {

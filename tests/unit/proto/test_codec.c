@@ -145,7 +145,7 @@ TEST(the_first_version_keeps_its_meaning)
                    "\5\0\10\4\0\2\0\0\0\1\4\0";
     struct buffer bytes = {.bytes = saved}, got = {0};
     assert_string_equal(decoded(&bytes, sizeof saved - 1, &got), "i32(+*{0 i32,4 *^}8) errno[-1]");
-    saved[0] = 2;
+    saved[0] = 3;
     assert_non_null(strstr(decoded(&bytes, sizeof saved - 1, &got), "later release"));
     buffer_free(&got);
 }

@@ -114,8 +114,6 @@ TEST(no_prototype_rather_than_a_wrong_one)
     struct sample sample;
     open_sample(&sample, DESCRIBED "/gdwarf-5.so");
     address_t hidden = address_of(&sample, "hidden");
-    assert_string_equal(described(&sample, "hidden.isra.0", hidden), "unknown");
-    assert_string_equal(described(&sample, "hidden.lto_priv.0.part.0", hidden), "unknown");
     assert_string_equal(described(&sample, "hidden.lto_priv.0", hidden), "i32(i32)");
     address_t resolver = address_of(&sample, "indirect");
     assert_string_equal(described(&sample, "indirect", resolver), "unknown");

@@ -67,7 +67,7 @@ static void open_library(struct fixture *fixture, const char **paths, size_t cou
 static struct proto_match find(struct fixture *fixture, const char *name)
 {
     const char *near = "boat", *far[] = {"../given/boat", "libsail.so.1.4"};
-    struct proto_query query = {name, &near, 1, far, COUNT_OF(far), NULL, NULL};
+    struct proto_query query = {name, &near, 1, far, .far_count = COUNT_OF(far)};
     return proto_library_function(fixture->library, &query);
 }
 

@@ -191,7 +191,7 @@ static void call_with_structs(void)
     SPY(mixed,
         "struct(double,char) f(struct(array(float,3)), struct(float,int,double), "
         "union { float a; int b; }, int)",
-        "{ [ 1.000000, 2.000000, 3.000000 ] }, { 4.000000, 5, 6.000000 }, { 0.000000, 7 }, 8",
+        "{ [ 1.000000, 2.000000, 3.000000 ] }, { 4.000000, 5, 6.000000 }, { 1e-44, 7 }, 8",
         "= { 3.000000, 'z' }")
     ((struct floats){{1, 2, 3}}, (struct shared){4, 5, 6}, (union either){.integer = 7}, 8);
     SPY(floats, "struct(float,float,float) f(int, int, int, int, int, struct(llong,llong), int)",

@@ -1,0 +1,280 @@
+/* The calling convention is right about a function that follows it, and its locations are the
+ * check. Once an optimiser or an attribute has changed the convention, only they are left. */
+#include "plan/placement.h"
+
+#include <string.h>
+
+struct placer {
+    struct placement *placement;
+    const struct prototype *prototype;
+    const struct compiled_function *compiled;
+    const struct convention *convention;
+    const struct plan_function *function;
+    struct spread *described; /* by parameter */
+    bool result_by_reference;
+};
+
+static uint32_t passed_size(const struct placer *placer, size_t index)
+{
+    return placer->placement->parameters[index].place.holds_address
+               ? placer->prototype->model->word_size
+               : placer->prototype->parameters[index].type->size;
+}
+
+/* GCC does not say which classes are passed by reference, but a location shows it. */
+static void apply_convention(struct placer *placer)
+{
+    struct placement *placement = placer->placement;
+    struct value_shape shape;
+    placement->unnamed = (struct place_cursor){0};
+    shape_of(placer->prototype->result, &shape)->by_reference = placer->result_by_reference;
+    placement->result.place = placer->convention->place_result(&shape, &placement->unnamed);
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++) {
+        const struct parameter *parameter = &placer->prototype->parameters[i];
+        if (parameter->output_of) {
+            placement->parameters[i] = placement->parameters[parameter->output_of - 1];
+            continue;
+        }
+        shape_of(parameter->type, &shape);
+        if (placer->described && placer->compiled->language == LANGUAGE_CXX && shape.is_aggregate)
+            shape.by_reference |= !placer->compiled->by_llvm && placer->described[i].holds_address;
+        placement->parameters[i].place =
+            placer->convention->place_argument(&shape, &placement->unnamed);
+    }
+}
+
+static bool is_contradicted(const struct placer *placer, size_t index)
+{
+    struct spread expected;
+    spread_place(&expected, &placer->placement->parameters[index].place,
+                 passed_size(placer, index));
+    return spread_contradicts(&expected, &placer->described[index]);
+}
+
+/* How many parameters have a type, from the first on. */
+static size_t typed_count(const struct placer *placer)
+{
+    size_t count = 0;
+    while (count < placer->prototype->parameter_count &&
+           !placer->compiled->locations[count].is_untyped)
+        count++;
+    return count;
+}
+
+static bool convention_fits(const struct placer *placer)
+{
+    for (size_t i = 0; i < typed_count(placer); i++)
+        if (is_contradicted(placer, i))
+            return false;
+    return true;
+}
+
+/* The lowest word register that a location names; false if none does. */
+static bool first_described_word(const struct placer *placer, uint32_t *word)
+{
+    uint32_t last;
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++)
+        if (spread_registers(&placer->described[i], BANK_WORDS, word, &last))
+            return true;
+    return false;
+}
+
+/* A hidden pointer to the result shifts the parameters, which shows whether there is one. */
+static bool fit_convention(struct placer *placer)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    apply_convention(placer);
+    if (convention_fits(placer))
+        return true;
+    if (compiled->language != LANGUAGE_CXX || compiled->by_llvm || compiled->is_clone ||
+        placer->prototype->result->kind != TYPE_STRUCT)
+        return false;
+    placer->result_by_reference = !placer->result_by_reference;
+    apply_convention(placer);
+    if (convention_fits(placer))
+        return true;
+    placer->result_by_reference = !placer->result_by_reference;
+    apply_convention(placer);
+    return false;
+}
+
+static bool are_out_of_order(const struct spread *earlier, const struct spread *later,
+                             bool keeps_order)
+{
+    for (enum register_bank bank = BANK_WORDS; bank <= BANK_VECTORS; bank++) {
+        uint32_t first[2], last[2];
+        if (spread_registers(earlier, bank, &first[0], &last[0]) &&
+            spread_registers(later, bank, &first[1], &last[1]) && first[1] <= last[0] &&
+            (keeps_order || first[0] == first[1]))
+            return true;
+    }
+    return false;
+}
+
+/* After `a = b`, optimised code may describe a by b's register from the entry on. Of LLVM's stack
+ * offsets none is sure, since they count from a stack pointer that the entry does not have yet. */
+static void drop_doubtful(struct placer *placer, bool keeps_order)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    struct spread *described = placer->described;
+    size_t count = placer->prototype->parameter_count;
+    bool is_doubtful[PROTOTYPE_MAX_PARAMETERS] = {0};
+    for (size_t i = 0; compiled->is_optimised && i < count; i++) {
+        uint32_t first, last;
+        is_doubtful[i] |=
+            compiled->by_llvm && (spread_registers(&described[i], BANK_STACK, &first, &last) ||
+                                  (described[i].is_constant && !compiled->is_local));
+        for (size_t later = i + 1; later < count; later++) {
+            if (are_out_of_order(&described[i], &described[later], keeps_order)) {
+                bool prefers = described[i].from_prologue != described[later].from_prologue;
+                is_doubtful[i] |= !prefers || described[i].from_prologue;
+                is_doubtful[later] |= !prefers || described[later].from_prologue;
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (is_doubtful[i])
+            described[i] = (struct spread){0};
+}
+
+static void use_location(struct placer *placer, size_t index)
+{
+    const struct type *type = placer->prototype->parameters[index].type;
+    placer->placement->parameters[index] = placer->compiled->locations[index].is_untyped
+                                               ? (struct placed_value){0}
+                                               : spread_gather(&placer->described[index], type);
+}
+
+/* LLVM lets a caller pass nothing for what the function does not use. Returns whether all is
+ * used. */
+static bool drop_unused(struct placer *placer, size_t index)
+{
+    struct placed_value *value = &placer->placement->parameters[index];
+    const struct type *type = placer->prototype->parameters[index].type;
+    const struct parameter_location *location = &placer->compiled->locations[index];
+    bool is_whole = value->place.kind != PLACE_REGISTERS || value->place.holds_address;
+    if (!is_whole) {
+        for (size_t i = 0; i < value->place.piece_count; i++) {
+            byte_set bytes = byte_range(value->place.pieces[i].offset, value->place.pieces[i].size);
+            value->missing |= bytes & location->alive ? 0 : bytes;
+        }
+    } else if (!location->alive) {
+        *value = (struct placed_value){0};
+        return false;
+    } else if (type->size <= 2 * sizeof(uint64_t) && !value->place.holds_address) {
+        value->missing = shape_bytes(type) & ~(byte_set)location->alive;
+    }
+    return !value->missing;
+}
+
+/* Whether LLVM may pass what a parameter points to, or its fields, in its place. */
+static bool may_be_promoted(const struct placer *placer, size_t index)
+{
+    const struct value_place *place = &placer->placement->parameters[index].place;
+    const struct type *type = placer->prototype->parameters[index].type;
+    const struct spread *described = &placer->described[index];
+    if (type->kind == TYPE_POINTER || place->holds_address)
+        return !described->bytes[0].is_known;
+    return place->kind == PLACE_STACK && type->kind != TYPE_INTEGER && type->kind != TYPE_REAL;
+}
+
+static void place_parameters(struct placer *placer, bool follows_convention)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    bool may_drop = compiled->by_llvm && compiled->is_optimised && !placer->function->is_imported &&
+                    compiled->entry;
+    bool may_shift = may_drop && compiled->is_local;
+    bool in_step = follows_convention;
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++) {
+        const struct parameter_location *location = &compiled->locations[i];
+        in_step &= !location->is_untyped;
+        if (may_shift)
+            in_step &= !is_contradicted(placer, i) && !may_be_promoted(placer, i) &&
+                       !(location->piece_count && location->pieces[0].kind == LOCATION_CONSTANT);
+        if (in_step && may_drop && !drop_unused(placer, i) && may_shift)
+            in_step = false;
+        if (!in_step)
+            use_location(placer, i);
+    }
+    placer->placement->unnamed_are_unknown =
+        !follows_convention || typed_count(placer) < placer->prototype->parameter_count;
+}
+
+static bool may_have_changed(const struct placer *placer)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    return compiled->is_clone ||
+           (compiled->by_llvm && compiled->is_optimised && compiled->is_local);
+}
+
+/* Only the convention promises that the address of a result is returned too. */
+static void check_result(struct placer *placer)
+{
+    struct value_place *place = &placer->placement->result.place;
+    uint32_t word;
+    bool is_known = !placer->compiled->result_is_untyped;
+    is_known &= !place->holds_address || !placer->compiled->is_clone;
+    if (place->holds_address && !place->at_entry) {
+        bool is_taken = first_described_word(placer, &word) && word == 0;
+        place->at_entry = placer->prototype->model->word_size == sizeof(uint64_t);
+        is_known &= !is_taken && (place->at_entry || !may_have_changed(placer));
+    } else if (!place->holds_address && may_have_changed(placer)) {
+        is_known &= result_is_kept(place, placer->compiled, placer->function);
+    }
+    if (!is_known)
+        *place = (struct value_place){.kind = PLACE_UNKNOWN};
+}
+
+static void place_c(struct placer *placer)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    const struct type *result = placer->prototype->result;
+    bool is_64 = placer->prototype->model->word_size == sizeof(uint64_t);
+    drop_doubtful(placer, compiled->by_llvm && !compiled->has_own_convention && is_64);
+
+    /* LLVM names any other convention but regparm, and takes one of its own only on i386. */
+    bool fits = fit_convention(placer) || (compiled->by_llvm && compiled->is_optimised && is_64);
+    bool is_private = compiled->by_llvm && may_have_changed(placer) && !is_64;
+    bool is_usual = !compiled->has_own_convention && (fits || may_have_changed(placer));
+    uint32_t word;
+    bool is_plain = (result->kind != TYPE_STRUCT && result->kind != TYPE_VARIANT &&
+                     result->kind != TYPE_ARRAY && result->size <= sizeof(uint64_t));
+    bool is_confirmed = !result->may_be_by_reference || first_described_word(placer, &word);
+
+    place_parameters(placer, is_usual && fits && is_confirmed && !is_private &&
+                                 !compiled->is_clone && !compiled->result_is_untyped);
+    if (!is_plain && (!is_usual || !is_confirmed))
+        placer->placement->result.place = (struct value_place){.kind = PLACE_UNKNOWN};
+    check_result(placer);
+}
+
+static void place_rust(struct placer *placer)
+{
+    drop_doubtful(placer, true);
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++)
+        use_location(placer, i);
+    placer->placement->result.place = rust_place_result(placer->prototype, placer->convention);
+    check_result(placer);
+}
+
+void placement_find(struct placement *placement, const struct prototype *prototype,
+                    const struct convention *convention, const struct plan_function *function)
+{
+    struct placer placer = {
+        placement,  prototype, prototype->compiled,
+        convention, function,  .result_by_reference = prototype->result->by_reference};
+    memset(placement, 0, sizeof *placement);
+    if (!placer.compiled || !function) {
+        apply_convention(&placer);
+        return;
+    }
+    placer.described = alloc_zeroed(prototype->parameter_count + 1, sizeof *placer.described);
+    spread_locations(placer.described, prototype, function);
+    if (placer.compiled->language == LANGUAGE_GO)
+        go_place(placement, prototype, function, placer.described);
+    else if (placer.compiled->language == LANGUAGE_RUST)
+        place_rust(&placer);
+    else
+        place_c(&placer);
+    free(placer.described);
+}
