@@ -58,7 +58,7 @@ lint_packages=(git clang-format clang-tidy shellcheck mypy python3-venv)
 fuzz_packages=(clang libclang-rt-dev)
 soak_packages=(nodejs ocaml-nox default-jdk-headless luajit libpython3.11-testsuite)
 bench_packages=(
-    python3 ltrace strace uftrace time redis-tools
+    python3 ltrace strace uftrace time redis-tools gunicorn python3-venv
     heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev ruby sqlite3
 )
 

@@ -3,31 +3,46 @@
 import re
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from support import build
+from support import BUILD, build
 from support.tracer import Tracer
 
 PROGRAMS = Path(__file__).resolve().with_name("programs")
 DEBIAN_LTRACE = "/usr/bin/ltrace"
+FRIDA_VERSION = "17.26.2"
 QUERY_OPTIONS = ("-F", PROGRAMS / "query.conf", "-e", "query")
 QUERY_LINE = r'query\(.*"SELECT 1", 8'
 
 
 class Entrant(NamedTuple):
-    """A run counts only if `lines` lines of the file "out" match `evidence`."""
+    """A run counts only if `lines` lines of the file "out" match `evidence`.
+
+    With `times_itself`, that file ends with "N seconds", which stands for the command's time.
+    """
 
     command: Sequence[object]
     evidence: str = ""
     lines: int = 0
+    times_itself: bool = False
 
 
 def caller() -> Path:
     return build.program(PROGRAMS / "caller.c", libraries=[build.library(PROGRAMS / "query.c")])
+
+
+def python_with_frida() -> Path:
+    """Installs frida from PyPI, in the build folder, at its first use."""
+    folder = BUILD / f"frida-{FRIDA_VERSION}"
+    if not list(folder.glob("lib/*/site-packages/frida")):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", f"frida=={FRIDA_VERSION}"], check=True)
+    return folder / "bin/python"
 
 
 def duration(seconds: float) -> str:
@@ -76,7 +91,7 @@ class Bench:
             with out.open(errors="replace") as lines:
                 found = sum(1 for line in lines if pattern.search(line))
             assert found == entrant.lines, f"{found} lines, not {entrant.lines}, from {command}"
-        return seconds
+        return float(out.read_text().split()[-2]) if entrant.times_itself else seconds
 
     def peak_memory(self, command: Sequence[object]) -> int:
         """In kB, of the largest process that the command waits for."""

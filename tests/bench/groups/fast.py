@@ -1,8 +1,8 @@
-"""The fast engine, beside uftrace and two bare clock reads"""
+"""The fast engine, beside uftrace, frida and two bare clock reads"""
 
 import shutil
 
-from bench import PROGRAMS, QUERY_LINE, QUERY_OPTIONS, Bench, Entrant, caller
+from bench import PROGRAMS, QUERY_LINE, QUERY_OPTIONS, Bench, Entrant, caller, python_with_frida
 from support import build
 
 UFTRACE = "uftrace record --force"
@@ -25,7 +25,20 @@ def measure(bench: Bench) -> None:
         }
         if threads == 1:
             entrants["two clock reads"] = Entrant((build.program(PROGRAMS / "clocks.c"), calls))
+            frida = python_with_frida(), PROGRAMS / "intercept.py", *program
+            entrants["frida, less its start-up"] = Entrant(frida, f"^{calls} query$", 1, True)
         bench.race(f"Counting a call, {threads} thread(s)", entrants, per=calls)
+
+    calls = bench.scaled(10000000)
+    program = "-o", "out", caller(), calls, 1
+    unchosen = bench.ltrace.path, *QUERY_OPTIONS
+    for title, entrant in {
+        "-c, from breakpoints on": Entrant((*unchosen, "-c", *program), f" {calls} query$", 1),
+        "--fast --stats": Entrant((*ours, "--stats", *program), f" {calls} .* query$", 1),
+        "--fast --slower-than -w 5": Entrant((*ours, "--slower-than=1s", "-w5", *program), ".", 1),
+    }.items():
+        entrants = {title: entrant, "uftrace record": peer(f"{UFTRACE} {caller()} {calls} 1")}
+        bench.race("A call that makes no record", entrants, per=calls)
 
     calls = bench.scaled(4000000)
     entrants = {
