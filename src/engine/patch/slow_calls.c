@@ -24,7 +24,7 @@ static void find_calls(const struct fast_space *space, const struct thread_memor
         if (!start)
             return;
         if (start != TIME_ANNOUNCED && start <= latest_start &&
-            key >= open_call_key(stack, AGENT_DEEPEST_CHAIN))
+            key + AGENT_DEEPEST_CHAIN >= open_call_key(stack, 0))
             VECTOR_PUSH(found, (struct slow_call){call, start});
         inner = key;
         key = call->outer;

@@ -1,5 +1,5 @@
 /* awkward LETTER: calls one function that cannot be patched, or with "r", one that can while every
- * register holds something. The exit status is 0 if all is well. */
+ * register and flag holds something. The exit status is 0 if all is well. */
 .macro function name
     .globl \name
     .type \name, @function
@@ -11,6 +11,7 @@
 .endm
 
 #define GENERAL rax, rbx, rcx, rdx, rsi, rdi, rbp, r8, r9, r10, r11, r12, r13, r14, r15
+#define ALL_FLAGS 0xcd5 /* the six of arithmetic, and the direction */
 #define VECTORS 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
 
     .text
@@ -75,7 +76,16 @@ function keeps_registers
     movabs $value, %\register
     .set value, value + 1
 .endr
+.irp flags, 0, ALL_FLAGS, 0x001, 0x8d4
+    pushq $\flags
+    popfq
     call odd_leaf
+    pushfq
+    andq $ALL_FLAGS, (%rsp)
+    cmpq $\flags, (%rsp)
+    lea 8(%rsp), %rsp
+    jne 2f
+.endr
     .set value, 0x1122334455667700
 .irp register, GENERAL
     movq %\register, -8(%rsp)
