@@ -17,6 +17,7 @@ void loop_init(struct loop *loop)
 {
     cpu_set_t cpus;
     loop->has_spare_core = sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+    loop->crowd_size = stops_are_found_by_id() ? CROWD_SIZE : SIZE_MAX;
     loop->cache = memory_cache_new();
 }
 
@@ -76,6 +77,11 @@ static void resume_in_burst(struct loop *loop, const struct task *task)
         loop_resume_ready(loop);
 }
 
+static bool is_crowded(const struct loop *loop)
+{
+    return UNLIKELY(loop->tasks.count >= loop->crowd_size);
+}
+
 void loop_resume(struct loop *loop, struct task *task)
 {
     if (UNLIKELY(task_is_dying(task)))
@@ -84,6 +90,10 @@ void loop_resume(struct loop *loop, struct task *task)
     bool until_syscall = loop_wants_syscalls(loop, task);
     const struct task *child =
         UNLIKELY(task->announced_child) ? loop_task(loop, task->announced_child) : NULL;
+    if (is_crowded(loop)) {
+        crowd_expect(&loop->crowd, task->tid);
+        crowd_expect(&loop->crowd, task->announced_child);
+    }
     task->announced_child = 0;
     task->in_syscall &= until_syscall;
     if (UNLIKELY(stop->kind == STOP_GROUP)) {
@@ -237,7 +247,10 @@ static void dispatch_deferred(struct loop *loop)
 
 static bool collect(struct loop *loop)
 {
-    stop_queue_collect(&loop->stops, loop->tasks.count == 1 ? 1 : SIZE_MAX);
+    if (is_crowded(loop))
+        crowd_collect(&loop->crowd, &loop->tasks, &loop->stops);
+    else
+        stop_queue_collect(&loop->stops, loop->tasks.count == 1 ? 1 : SIZE_MAX);
     return !stop_queue_is_empty(&loop->stops);
 }
 
@@ -249,7 +262,10 @@ static void await_stops(struct loop *loop, uint64_t most_ns)
     while (loop->has_spare_core && loop->is_brisk && clock_now_ns() - start < spin_ns)
         if (collect(loop))
             return;
-    stops_sleep(most_ns);
+    if (is_crowded(loop))
+        crowd_sleep(&loop->crowd, most_ns);
+    else
+        stops_sleep(most_ns);
     loop->is_brisk = collect(loop) && clock_now_ns() - start < 2 * spin_ns;
 }
 

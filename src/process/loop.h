@@ -6,6 +6,7 @@
  * SIGCHLD blocked. */
 #pragma once
 
+#include "process/crowd.h"
 #include "process/task.h"
 #include "sysdeps/launch.h"
 
@@ -62,6 +63,8 @@ struct loop {
 
     struct map tasks; /* by thread id */
     struct stop_queue stops;
+    struct crowd crowd;
+    size_t crowd_size; /* from how many tasks on that is used */
     uint64_t stops_handled;
     struct map unclaimed; /* stops of children that no parent has announced yet */
     pid_list deferred;    /* tasks with a deferred stop */
@@ -70,6 +73,7 @@ struct loop {
     size_t ready_count;
 
     bool is_turning;
+    bool has_told_standstill;
     bool has_spare_core;
     bool is_brisk; /* the last stop came soon after the one before */
 

@@ -1,5 +1,49 @@
 #include "process/signals.h"
 
+#include "base/clock.h"
+#include "process/borrow.h"
+
+#include <string.h>
+
+/* A standstill is timed from its FIRST_TIMED-th signal on. */
+enum { FIRST_TIMED = 16, MIN_SIGNALS_PER_SECOND = 250 };
+
+static bool waits_in_syscall(struct task *task)
+{
+    struct syscall_registers call;
+    task_abi(task)->syscall_get(task->tid, &task->registers, &call);
+    return call.number >= 0 ||
+           space_has_syscall_at(task_space(task), registers_pc(&task->registers));
+}
+
+/* Each signal takes a stop. If the next is due before the handler has returned, the thread never
+ * runs anything else. One that spins until a handler has run looks alike, but uses the processor.
+ */
+static void watch_for_standstill(struct task *task)
+{
+    struct loop *loop = task_space(task)->loop;
+    struct standstill *still = &task->standstill;
+    uint64_t registers = registers_hash(&task->registers);
+    if (registers != still->registers || waits_in_syscall(task))
+        *still = (struct standstill){.registers = registers};
+    if (++still->signals == FIRST_TIMED) {
+        still->since_ns = clock_now_ns();
+        still->user_ns = proc_user_time_ns(task->tid);
+    }
+    uint64_t elapsed_ns = clock_now_ns() - still->since_ns;
+    if (still->signals < FIRST_TIMED || elapsed_ns < NS_PER_SECOND)
+        return;
+    uint64_t rate = still->signals * NS_PER_SECOND / elapsed_ns;
+    loop->has_told_standstill = rate >= MIN_SIGNALS_PER_SECOND &&
+                                proc_user_time_ns(task->tid) - still->user_ns < elapsed_ns / 3;
+    if (loop->has_told_standstill)
+        report(loop->reporter,
+               "thread %d makes no progress: signal %d (%s) comes again before tracing has let its "
+               "handler return; slow its timer, or end the trace",
+               task->tid, task->stop.signal, strsignal(task->stop.signal));
+    still->signals = 0;
+}
+
 static bool is_caught(const struct task *task, int signal)
 {
     struct proc_status status;
@@ -9,6 +53,8 @@ static bool is_caught(const struct task *task, int signal)
 void signal_prepare_delivery(struct task *task)
 {
     int signal = task->stop.signal;
+    if (task_abi(task) && !task_space(task)->loop->has_told_standstill)
+        watch_for_standstill(task);
     if (task_abi(task))
         restart_if_disturbed(&task->restart, task_abi(task), task->tid, &task->registers,
                              &task_memory(task)->reader);

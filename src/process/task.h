@@ -64,6 +64,13 @@ enum pause_request {
     PAUSE_TO_UNBLOCK_TRAP, /* before the first instruction of the program's SIGTRAP handler */
 };
 
+/* A run of signals that have all found a thread in the same state. */
+struct standstill {
+    uint64_t registers; /* their hash */
+    uint64_t since_ns, user_ns;
+    unsigned signals;
+};
+
 struct task {
     pid_t tid;
     struct process *process;
@@ -80,6 +87,7 @@ struct task {
     bool in_syscall;    /* its last stop was the entry of one, and the next may be the exit */
     pid_t vforked_from; /* the thread that waits for this one */
     struct restart restart;
+    struct standstill standstill;
 
     size_t jobs;       /* that keep it stopped */
     struct job *call;  /* whose function it runs */

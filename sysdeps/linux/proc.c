@@ -1,6 +1,7 @@
 #include "sysdeps/proc.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/cursor.h"
 
 #include <dirent.h>
@@ -320,4 +321,15 @@ long proc_sleeping_syscall(pid_t tid)
         return -1;
     long number = strtol(text, &end, 10);
     return end == text ? -1 : number;
+}
+
+uint64_t proc_user_time_ns(pid_t tid)
+{
+    enum { FIELDS_AFTER_NAME = 12 };
+    char name[32], text[512];
+    snprintf(name, sizeof name, "task/%d/stat", tid);
+    const char *at = proc_read(tid, name, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
+    for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) : 0;
 }

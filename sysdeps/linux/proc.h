@@ -89,3 +89,6 @@ uint64_t proc_auxiliary_value(pid_t pid, size_t word_size, uint64_t type);
 
 /* The number of the system call that the thread is asleep in, or -1. */
 long proc_sleeping_syscall(pid_t tid);
+
+/* How long the thread has run outside the kernel, to the nearest tick; 0 if it is gone. */
+uint64_t proc_user_time_ns(pid_t tid);

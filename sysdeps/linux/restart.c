@@ -6,8 +6,26 @@
 #include "sysdeps/syscalls.h"
 
 #include <errno.h>
+#include <linux/net.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-enum timeout_form { TIMEOUT_UNKNOWN, TIMEOUT_MILLISECONDS, TIMEOUT_TIMESPEC, TIMEOUT_TIMESPEC64 };
+/* What the call's `argument` is. */
+enum timeout_form {
+    TIMEOUT_UNKNOWN,
+    TIMEOUT_MILLISECONDS,
+    TIMEOUT_TIMESPEC,
+    TIMEOUT_TIMESPEC64,
+    TIMEOUT_URING, /* a struct io_uring_getevents_arg, if the flags before it say so */
+
+    /* A socket, whose option holds the timeout. */
+    TIMEOUT_RECEIVE,
+    TIMEOUT_SEND,
+    TIMEOUT_CONNECT,
+    TIMEOUT_SPLICE,     /* or else the argument after the next is */
+    TIMEOUT_SOCKETCALL, /* the arguments of one of those */
+};
 
 /* The calls that have done nothing when they fail with EINTR. Sockets do so if they have a
  * timeout. */
@@ -25,25 +43,29 @@ static const struct fragile_call {
     {"semtimedop", TIMEOUT_TIMESPEC, 3, -EAGAIN},
     {"semtimedop_time64", TIMEOUT_TIMESPEC64, 3, -EAGAIN},
     {"io_getevents", TIMEOUT_TIMESPEC, 4, 0},
-    {.name = "io_uring_enter"},
+    {"io_uring_enter", TIMEOUT_URING, 4, -ETIME},
     {.name = "semop"},
     {.name = "ipc"},
-    {.name = "socketcall"},
-    {.name = "accept"},
-    {.name = "accept4"},
-    {.name = "connect"},
-    {.name = "read"},
-    {.name = "readv"},
-    {.name = "recvfrom"},
-    {.name = "recvmsg"},
-    {.name = "recvmmsg"},
-    {.name = "write"},
-    {.name = "writev"},
-    {.name = "sendto"},
-    {.name = "sendmsg"},
-    {.name = "sendmmsg"},
-    {.name = "sendfile"},
-    {.name = "splice"},
+    {"socketcall", TIMEOUT_SOCKETCALL, 1, -EAGAIN},
+    {"connect", TIMEOUT_CONNECT, 0, -EAGAIN},
+    {"splice", TIMEOUT_SPLICE, 0, -EAGAIN},
+    {"accept", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"accept4", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"read", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"readv", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"preadv2", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"recvfrom", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"recvmsg", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"recvmmsg", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"recvmmsg_time64", TIMEOUT_RECEIVE, 0, -EAGAIN},
+    {"write", TIMEOUT_SEND, 0, -EAGAIN},
+    {"writev", TIMEOUT_SEND, 0, -EAGAIN},
+    {"pwritev2", TIMEOUT_SEND, 0, -EAGAIN},
+    {"sendto", TIMEOUT_SEND, 0, -EAGAIN},
+    {"sendmsg", TIMEOUT_SEND, 0, -EAGAIN},
+    {"sendmmsg", TIMEOUT_SEND, 0, -EAGAIN},
+    {"sendfile", TIMEOUT_SEND, 0, -EAGAIN},
+    {"sendfile64", TIMEOUT_SEND, 0, -EAGAIN},
 };
 
 static const struct fragile_call *find_fragile(const struct abi *abi, long number)
@@ -59,17 +81,83 @@ bool restart_is_needed_by(const struct abi *abi, long number)
     return number >= 0 && find_fragile(abi, number);
 }
 
-static uint64_t timeout_ns(const struct abi *abi, const struct fragile_call *fragile,
-                           const struct syscall_registers *call, struct memory_reader *memory)
+struct timeout {
+    uint64_t ns; /* 0 if there is none, or it is not known */
+    int result;
+};
+
+static uint64_t timespec_ns(struct memory_reader *memory, address_t at, size_t size)
 {
-    uint64_t argument = call->arguments[fragile->argument];
-    if (fragile->form == TIMEOUT_MILLISECONDS)
-        return (int32_t)argument < 0 ? UINT64_MAX : (uint32_t)argument * NS_PER_MS;
-    if (fragile->form == TIMEOUT_UNKNOWN || !argument || !memory)
-        return UINT64_MAX;
-    size_t size = fragile->form == TIMEOUT_TIMESPEC64 ? 8 : abi_word(abi);
-    uint64_t seconds = MIN(memory_read_word(memory, argument, size), UINT32_MAX);
-    return seconds * NS_PER_SECOND + memory_read_word(memory, argument + size, 4);
+    if (!at)
+        return 0;
+    uint64_t seconds = MIN(memory_read_word(memory, at, size), UINT32_MAX);
+    return MAX(seconds * NS_PER_SECOND + memory_read_word(memory, at + size, 4), 1);
+}
+
+static uint64_t uring_timeout_ns(struct memory_reader *memory, uint64_t flags, address_t argument)
+{
+    enum { EXT_ARG = 1 << 3, ABS_TIMER = 1 << 5, EXT_ARG_REG = 1 << 6, TS_OFFSET = 16 };
+    return (flags & (EXT_ARG | ABS_TIMER | EXT_ARG_REG)) == EXT_ARG
+               ? timespec_ns(memory, memory_read_word(memory, argument + TS_OFFSET, 8), 8)
+               : 0;
+}
+
+/* Needs Linux 5.6. */
+static struct timeout socket_timeout(pid_t tid, uint64_t descriptor, enum timeout_form form)
+{
+    struct proc_status status;
+    int process =
+        proc_read_status(tid, &status) ? (int)syscall(SYS_pidfd_open, status.process, 0) : -1;
+    int copy = (int)syscall(SYS_pidfd_getfd, process, (int)descriptor, 0), domain = AF_UNIX;
+    struct timeval time = {0};
+    getsockopt(copy, SOL_SOCKET, form == TIMEOUT_RECEIVE ? SO_RCVTIMEO : SO_SNDTIMEO, &time,
+               &(socklen_t){sizeof time});
+    if (form == TIMEOUT_CONNECT)
+        getsockopt(copy, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    close(copy);
+    close(process);
+    return (struct timeout){(uint64_t)MIN(time.tv_sec, UINT32_MAX) * NS_PER_SECOND +
+                                (uint64_t)time.tv_usec * NS_PER_US,
+                            domain == AF_UNIX ? -EAGAIN : -EINPROGRESS};
+}
+
+static enum timeout_form socketcall_form(uint64_t call)
+{
+    if (call == SYS_SEND || call == SYS_SENDTO || call == SYS_SENDMSG || call == SYS_SENDMMSG)
+        return TIMEOUT_SEND;
+    return call == SYS_CONNECT ? TIMEOUT_CONNECT : TIMEOUT_RECEIVE;
+}
+
+static struct timeout timeout_of(const struct abi *abi, pid_t tid,
+                                 const struct fragile_call *fragile,
+                                 const struct syscall_registers *call, struct memory_reader *memory)
+{
+    const uint64_t *argument = &call->arguments[fragile->argument];
+    struct timeout timeout = {0, fragile->timed_out};
+    switch (fragile->form) {
+    case TIMEOUT_UNKNOWN:
+        break;
+    case TIMEOUT_MILLISECONDS:
+        timeout.ns = (int32_t)*argument < 0 ? 0 : MAX((uint32_t)*argument * NS_PER_MS, 1);
+        break;
+    case TIMEOUT_TIMESPEC:
+    case TIMEOUT_TIMESPEC64:
+        timeout.ns =
+            timespec_ns(memory, *argument, fragile->form == TIMEOUT_TIMESPEC64 ? 8 : abi_word(abi));
+        break;
+    case TIMEOUT_URING:
+        timeout.ns = uring_timeout_ns(memory, argument[-1], *argument);
+        break;
+    case TIMEOUT_SPLICE:
+        timeout = socket_timeout(tid, *argument, TIMEOUT_RECEIVE);
+        return timeout.ns ? timeout : socket_timeout(tid, argument[2], TIMEOUT_SEND);
+    case TIMEOUT_SOCKETCALL:
+        return socket_timeout(tid, memory_read_word(memory, *argument, abi_word(abi)),
+                              socketcall_form(argument[-1]));
+    default:
+        return socket_timeout(tid, *argument, fragile->form);
+    }
+    return timeout;
 }
 
 static void step_back(struct restart *restart, const struct abi *abi, struct registers *registers,
@@ -130,15 +218,18 @@ void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t 
     if (!fragile)
         return;
     uint64_t now = clock_now_ns();
+    struct timeout timeout = {0};
     if (!restart->since_ns)
         restart->since_ns = now;
-    bool expired = now - restart->since_ns >= timeout_ns(abi, fragile, &call, memory);
+    else if (memory)
+        timeout = timeout_of(abi, tid, fragile, &call, memory);
+    bool expired = timeout.ns && now - restart->since_ns >= timeout.ns;
     if (expired)
         restart->since_ns = 0;
     if (abi->restarts_early && !expired)
         step_back(restart, abi, registers, &call);
     else
-        abi->syscall_set_result(registers, expired ? fragile->timed_out : -ERESTARTNOHAND);
+        abi->syscall_set_result(registers, expired ? timeout.result : -ERESTARTNOHAND);
     registers_set(tid, registers);
 }
 

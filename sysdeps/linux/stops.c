@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 
 struct stop stop_classify(pid_t tid, int status)
@@ -81,6 +82,21 @@ void stop_queue_collect(struct stop_queue *queue, size_t most)
         continue;
 }
 
+void stop_queue_collect_from(struct stop_queue *queue, pid_t tid)
+{
+    int status;
+    if (waitpid(tid, &status, __WALL | WNOHANG) == tid) {
+        struct stop stop = stop_classify(tid, status);
+        stop_queue_push(queue, &stop);
+    }
+}
+
+bool stops_are_found_by_id(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "5.14") >= 0;
+}
+
 bool stop_queue_pop(struct stop_queue *queue, struct stop *stop)
 {
     if (stop_queue_is_empty(queue))
@@ -112,12 +128,13 @@ bool stop_queue_await(struct stop_queue *queue, pid_t tid, struct stop *stop)
     }
 }
 
-void stops_sleep(uint64_t timeout_ns)
+pid_t stops_sleep(uint64_t timeout_ns)
 {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     struct timespec timeout = {(time_t)(timeout_ns / NS_PER_SECOND),
                                (long)(timeout_ns % NS_PER_SECOND)};
-    sigtimedwait(&child, NULL, &timeout);
+    siginfo_t info;
+    return sigtimedwait(&child, &info, &timeout) > 0 && info.si_code > 0 ? info.si_pid : 0;
 }

@@ -48,6 +48,12 @@ void stop_queue_fix(struct stop_queue *queue);
  * offers the same threads first, so taking one at a time would starve the rest. */
 void stop_queue_collect(struct stop_queue *queue, size_t most);
 
+/* Takes the stop of one thread, if it has one. */
+void stop_queue_collect_from(struct stop_queue *queue, pid_t tid);
+
+/* Is that quick however many threads are traced? */
+bool stops_are_found_by_id(void);
+
 bool stop_queue_has(const struct stop_queue *queue, pid_t tid);
 bool stop_queue_pop(struct stop_queue *queue, struct stop *stop);
 void stop_queue_push(struct stop_queue *queue, const struct stop *stop);
@@ -66,5 +72,5 @@ static inline bool stop_queue_is_empty(const struct stop_queue *queue)
 bool stop_queue_await(struct stop_queue *queue, pid_t tid, struct stop *stop);
 
 /* Sleeps until there may be a stop, a signal handler has run, or the time is up. SIGCHLD must be
- * blocked. */
-void stops_sleep(uint64_t timeout_ns);
+ * blocked. Returns one of the threads that have stopped, or 0. */
+pid_t stops_sleep(uint64_t timeout_ns);

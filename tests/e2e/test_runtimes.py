@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import time
 
 import pytest
 
 from support import ROOT, build
 from support.fast import DEBUG, check_no_fallback, fallbacks, on_trampolines
-from support.process import code_of
+from support.process import code_of, read_text
 
 SOAK = ROOT / "tests/soak/programs"
 x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only for x86-64")
@@ -172,3 +173,38 @@ def test_argument_in_a_page_that_another_thread_fills(ltrace):
     calls = same_as_untraced(ltrace, (), program).trace.named("puts")
     assert [call.arguments for call in calls[1::2]] == ['"filled"'] * 3
     assert all(call.arguments == '"filled"' or call.arguments[:2] == "0x" for call in calls)
+
+
+# Inside the section, rseq_cs is 0 only if the kernel has seen the thread elsewhere meanwhile.
+RESTARTABLE = """
+#include <stdio.h>
+#include <unistd.h>
+#if __has_include(<sys/rseq.h>)
+#include <sys/rseq.h>
+int main(void) {
+    char *area = (char *)__builtin_thread_pointer() + __rseq_offset;
+    if (!__rseq_size)
+        return 77;
+    dprintf(1, "ready\\n");
+    __asm__ volatile(".pushsection .data; .balign 32; 3: .long 0,0; .quad 1f,2f-1f,4f; .popsection;"
+                     "jmp 4f; .long 0x53053053; 4: lea 3b(%%rip),%%rax; mov %%rax,8(%0);"
+                     "1: cmpq $0,8(%0); jne 1b; 2:" :: "r"(area) : "rax", "memory", "cc");
+    return getppid() > 0;
+}
+#else
+int main(void) { return 77; }
+#endif
+"""
+
+
+@x86_only
+def test_borrowed_thread_leaves_its_rseq_section(fast_ltrace):
+    process = fast_ltrace.spawn(build.program(build.source("restartable.c", RESTARTABLE)))
+    process.wait_for(lambda: process.stdout or process.status == 77, "its start")
+    if process.status:
+        pytest.skip("the C library has not registered rseq")
+    run = fast_ltrace.attach(process.pid, "-e", "getppid")
+    run.wait_for(lambda: "ltrace" in read_text(f"/proc/{process.pid}/maps"), "the agent")
+    run.detach()
+    time.sleep(0.05)
+    assert process.status is None
