@@ -103,6 +103,8 @@ static struct error *add_decoder(struct view *view)
         options->demangle, options->load_path ? load_selects : NULL, options});
     view->decoder = decoder_new(view->catalog);
     view->viewer.consumer = decoder_consumer(view->decoder);
+    if (options->load_path)
+        decoder_repeat_notices(view->decoder, &view->reporter);
     if (options->config.engine != CHOOSE_FAST && !options->load_path && isatty(STDERR_FILENO))
         options->table.adviser = &view->reporter;
     options->table.reporter = &view->reporter;

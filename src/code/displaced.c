@@ -1,5 +1,7 @@
 #include "code/displaced.h"
 
+#include "base/clock.h"
+
 enum { MAX_REPLAYS = 8, MAX_REMEMBERED = 1 << 16 };
 
 static bool has_shadow_stack(const struct task *task)
@@ -105,6 +107,14 @@ bool displaced_is_other_scratch(const struct edits *edits, address_t pc)
     return scratch_area_at(&edits->scratch, pc) && !scratch_insn_at(&edits->scratch, pc, &mark);
 }
 
+bool displaced_is_superseded(const struct edits *edits, address_t pc)
+{
+    const struct displaced_mark *mark;
+    const struct displaced_insn *insn = scratch_insn_at(&edits->scratch, pc, &mark);
+    const struct edit *edit = insn ? edit_at(edits, insn->origin) : NULL;
+    return edit && edit->jump && edit->trap != TRAP_ARMED && !insn->is_syscall && !insn->has_trap;
+}
+
 static uint64_t replay_key(const struct registers *registers)
 {
     return hash_mix(registers_hash(registers), registers_pc(registers));
@@ -115,13 +125,26 @@ void displaced_expect_replay(struct edits *edits, const struct task *task, unsig
     if (edits->replays.count >= MAX_REMEMBERED)
         map_free(&edits->replays);
     map_put(&edits->replays, replay_key(&task->registers), (void *)(uintptr_t)(replays + 1));
+    struct edit *edit = edit_at(edits, registers_pc(&task->registers));
+    if (edit && !edit->replays++)
+        edit->replay_expected_ns = clock_now_ns();
+}
+
+/* A handler need not return. */
+bool displaced_awaits_replay(const struct edit *edit)
+{
+    return edit->replays && clock_now_ns() - edit->replay_expected_ns < NS_PER_SECOND;
 }
 
 unsigned displaced_count_replay(struct edits *edits, const struct task *task)
 {
     if (LIKELY(!edits->replays.count))
         return 0;
-    return (unsigned)(uintptr_t)map_remove(&edits->replays, replay_key(&task->registers));
+    uintptr_t count = (uintptr_t)map_remove(&edits->replays, replay_key(&task->registers));
+    struct edit *edit = count ? edit_at(edits, registers_pc(&task->registers)) : NULL;
+    if (edit && edit->replays)
+        edit->replays--;
+    return (unsigned)count;
 }
 
 /* Some faults give the address of their instruction. */

@@ -30,12 +30,19 @@ bool displaced_is_at_exit(const struct edits *edits, const struct registers *reg
 /* Is `pc` in scratch memory, but in no displaced instruction? */
 bool displaced_is_other_scratch(const struct edits *edits, address_t pc);
 
+/* Is `pc` in the copy of an instruction whose trap a jump has replaced? A thread that was put back
+ * from there would make its call a second time. */
+bool displaced_is_superseded(const struct edits *edits, address_t pc);
+
 /* Before a signal is delivered: a handler must see the program's own addresses, and may unwind.
  * `replays` is what displaced_count_replay() last gave for this task. */
 void displaced_before_signal(struct edits *edits, struct task *task, int signal, unsigned replays);
 
 /* The thread has been put back before a trap whose call has been recorded. */
 void displaced_expect_replay(struct edits *edits, const struct task *task, unsigned replays);
+
+/* Until that thread has come again, the trap must stay: a jump would count the call twice. */
+bool displaced_awaits_replay(const struct edit *edit);
 
 /* At a hit: how often has it been undone before, for a signal's sake? */
 unsigned displaced_count_replay(struct edits *edits, const struct task *task);

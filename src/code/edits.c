@@ -1,6 +1,8 @@
 /* The table, and its traps. */
 #include "code/edits.h"
 
+#include "code/journal.h"
+
 static void hide_traps(const struct edits *edits, address_t from, uint8_t *bytes, size_t size)
 {
     const struct abi *abi = edits->space->base.abi;
@@ -30,6 +32,7 @@ void edits_init(struct edits *edits, struct space *space)
 
 void edit_free(struct edit *edit)
 {
+    journal_remove_trap(edit->journal_entry);
     if (edit->jump)
         VECTOR_FREE(&edit->jump->sites);
     free(edit->jump);
@@ -42,6 +45,7 @@ void edits_free(struct edits *edits)
     MAP_EACH (entry, &edits->by_address)
         edit_free(entry->value);
     map_free(&edits->by_address);
+    journal_remove_space(edits->journal_space);
     VECTOR_FREE(&edits->wanted);
     VECTOR_FREE(&edits->semaphores);
     scratch_free(&edits->scratch);
@@ -137,6 +141,13 @@ static bool arm_in(const struct abi *abi, struct edit *edit, uint8_t *bytes, con
     return true;
 }
 
+void edits_note_original(struct edits *edits, struct edit *edit)
+{
+    if (!edits->journal_space)
+        edits->journal_space = journal_add_space(edits_memory(edits)->fd, edits->space->base.abi);
+    journal_note_trap(&edit->journal_entry, edits->journal_space, edit->address, edit->original);
+}
+
 /* The bytes between the traps are written back as they were, which no thread can notice. */
 static size_t plant_in_page(struct edits *edits, struct edit **group, size_t count, bool again)
 {
@@ -156,6 +167,8 @@ static size_t plant_in_page(struct edits *edits, struct edit **group, size_t cou
         bool armed = arm_in(abi, group[i], bytes + at, clean + at, size - at, again);
         group[i]->trap = armed ? TRAP_ARMED : TRAP_LIFTED;
         failed += !armed;
+        if (armed)
+            edits_note_original(edits, group[i]);
     }
     size = MIN(size, span + abi->trap_size);
     if (!memcmp(before, bytes, size) || remote_memory_write(memory, start, bytes, size))

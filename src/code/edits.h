@@ -39,6 +39,7 @@ struct edit {
     unsigned open_calls; /* that will return here */
     bool in_go;          /* in a module with Go code */
     bool refused;        /* the trap stays lifted */
+    bool follows_call;   /* it has been found fit to be a return address */
 
     /* The code from `address` on, with any jump, when the trap was last planted. */
     uint8_t original[EDIT_CONTEXT];
@@ -49,10 +50,14 @@ struct edit {
     address_t resume_at;      /* where a thread goes on, or 0 */
     address_t resume_through; /* failing that, the word that says so, or 0 */
 
+    unsigned replays;            /* that are expected */
+    uint64_t replay_expected_ns; /* the first of them */
+
     /* Once it has had a jump: see jumps_pun_at(). */
     uint8_t pun_starts;
     pid_t last_retrier;
 
+    uint32_t journal_entry;
     unsigned visit; /* the last pass over the table that has dealt with it */
 };
 
@@ -63,6 +68,8 @@ struct edits {
     VECTOR(struct edit *) wanted;
     size_t jumps;
     unsigned visit;
+    size_t searched;              /* for vanished edits, so far */
+    uint32_t journal_space;       /* once it has had a trap */
     VECTOR(address_t) semaphores; /* of USDT probes, which we have raised */
     address_t agent_switch;       /* a 32-bit word that a copy must have cleared, or 0 */
     struct scratch scratch;
@@ -105,6 +112,9 @@ size_t edits_plant(struct edits *edits);
 
 /* The same for traps that know their original code, and may be in place already. */
 size_t edits_plant_again(struct edits *edits);
+
+/* After a change to the `original` of an edit whose trap is armed, or about to be. */
+void edits_note_original(struct edits *edits, struct edit *edit);
 
 /* A trap that cannot be lifted stays armed. */
 void edits_lift(struct edits *edits, struct edit *edit);

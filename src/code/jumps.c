@@ -10,8 +10,10 @@ static bool write_code(struct edits *edits, struct edit *edit, const uint8_t *by
     if (size > spared && !remote_memory_write(edits_memory(edits), edit->address + spared,
                                               bytes + spared, size - spared))
         return false;
-    if (spared)
+    if (spared) {
         memcpy(edit->original, bytes, MIN(size, edit->original_size));
+        edits_note_original(edits, edit);
+    }
     edit->length = LENGTH_UNKNOWN;
     edit->resume_at = edit->resume_through = 0;
     if (lifted)

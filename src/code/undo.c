@@ -115,7 +115,7 @@ static void inherit_trap(struct edits *edits, const struct edit *old)
     struct edit *edit = alloc_copy(old, sizeof *old);
     edit->sites = sites_copy(&old->sites);
     edit->jump = NULL;
-    edit->visit = 0;
+    edit->visit = edit->journal_entry = 0;
     edit->resume_at = edit->resume_through = 0; /* that code may have been written after the fork */
     map_put(&edits->by_address, edit->address, edit);
 

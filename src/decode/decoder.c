@@ -24,6 +24,7 @@ struct decoder {
 
     struct map processes;
     struct catalog *catalog;
+    struct reporter *reporter; /* or NULL */
     const struct decoded_probe *undefined;
     const struct decoded_probe **probes[RECORD_MAX_PROBES / PROBES_PER_PAGE];
 };
@@ -228,6 +229,10 @@ static bool consume_general(struct decoder *decoder, const struct record *record
     case RECORD_THREAD:
         begin_thread(decoder, record);
         return true;
+    case RECORD_NOTICE:
+        report(decoder->reporter, "%.*s", (int)record_payload_size(record),
+               (const char *)record->payload);
+        return true;
     case RECORD_TOTALS:
         event.kind = EVENT_TOTALS;
         event.probe = probe_of(decoder, record->probe);
@@ -389,6 +394,11 @@ struct decoder *decoder_new(struct catalog *catalog)
 void decoder_set_sink(struct decoder *decoder, struct sink *sink)
 {
     decoder->pairing.sink = sink;
+}
+
+void decoder_repeat_notices(struct decoder *decoder, struct reporter *reporter)
+{
+    decoder->reporter = reporter;
 }
 
 struct record_consumer *decoder_consumer(struct decoder *decoder)

@@ -1,6 +1,7 @@
 /* Turns a stream of records, which is not trusted, into calls and events for a sink. */
 #pragma once
 
+#include "base/error.h"
 #include "decode/sink.h"
 
 struct decoder;
@@ -10,6 +11,9 @@ struct decoder *decoder_new(struct catalog *catalog);
 
 /* Needed before the first record. The decoder frees the sink. */
 void decoder_set_sink(struct decoder *decoder, struct sink *sink);
+
+/* For a saved trace: what its tracer said about calls that it left out is said again. */
+void decoder_repeat_notices(struct decoder *decoder, struct reporter *reporter);
 
 struct record_consumer *decoder_consumer(struct decoder *decoder);
 

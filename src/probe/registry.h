@@ -17,6 +17,7 @@ struct probe {
     bool qualified;
     bool found;       /* a variable that some module has had */
     bool is_resolver; /* of an IFUNC */
+    bool is_left_out; /* for now, by --max-overhead */
 
     /* Set by registry_prepare(). */
     bool prepared;

@@ -65,7 +65,8 @@ int64_t borrow_syscall(struct task *task, const char *name,
     if (task_is_dying(task))
         return -ESRCH;
     address_t gadget = find_gadget(task_space(task));
-    bool confined = task_is_confined(task), has_our_filter = task->process->has_our_filter;
+    bool confined = !task->call && task_is_confined(task); /* a call has suspended its filters */
+    bool has_our_filter = task->process->has_our_filter;
     if (!gadget || (confined && !ptrace_suspend_seccomp(task->tid, has_our_filter, true)))
         return -EPERM;
 

@@ -1,6 +1,7 @@
 #include "process/job.h"
 
 #include "base/clock.h"
+#include "process/borrow.h"
 #include "process/hold.h"
 #include "process/lifecycle.h"
 #include "process/loan.h"
@@ -31,7 +32,7 @@ static bool is_first_of_space(const struct job *job)
     return first == job;
 }
 
-static void end(struct job *job)
+static void end(struct loop *loop, struct job *job)
 {
     struct space *space = job->space;
     if (is_first_of_space(job)) {
@@ -39,7 +40,7 @@ static void end(struct job *job)
         SPACE_EACH_TASK (task, space)
             task->passes_holds = false;
     }
-    struct job **link = &space->loop->jobs;
+    struct job **link = &loop->jobs;
     while (*link != job)
         link = &(*link)->next;
     *link = job->next;
@@ -47,7 +48,7 @@ static void end(struct job *job)
     if (job->task)
         job->task->jobs--;
     if (job->loan) {
-        job->task->call = NULL;
+        job->loan->task->call = NULL;
         loan_forfeit(job->loan);
         free(job->loan);
     }
@@ -61,7 +62,7 @@ void jobs_cancel(struct space *space, struct task *task)
     for (struct job *job = space->loop->jobs, *next; job; job = next) {
         next = job->next;
         if (job->space == space && (!task || job->task == task))
-            end(job);
+            end(space->loop, job);
     }
 }
 
@@ -110,6 +111,13 @@ static void start_call(struct job *job)
         free(loan);
         return;
     }
+    job->suspends_seccomp = task_is_confined(task);
+    if (job->suspends_seccomp &&
+        !ptrace_suspend_seccomp(task->tid, task->process->has_our_filter, true)) {
+        loan_end(loan, true);
+        free(loan);
+        return;
+    }
     struct registers registers = loan->registers;
     inferior_prepare_call(&registers, call->function, call->stack, call->arguments[0],
                           call->arguments[1]);
@@ -142,6 +150,8 @@ void job_abandon_call(struct task *task)
     task->call = NULL;
     task->restart = job->restart;
     task->state = TASK_BORROWED;
+    if (job->suspends_seccomp)
+        ptrace_suspend_seccomp(task->tid, task->process->has_our_filter, false);
     loan_end(job->loan, true);
     job->loan = NULL;
     job->state = JOB_READY;
@@ -169,9 +179,8 @@ bool job_ends_call(struct task *task)
 }
 
 /* Returns whether the job has ended. */
-static bool advance(struct job *job)
+static bool advance(struct loop *loop, struct job *job)
 {
-    struct loop *loop = job->space->loop;
     struct task *task;
     if (job->state == JOB_PAUSING && clock_now_ns() >= job->due_ns)
         job->state = JOB_READY;
@@ -183,7 +192,7 @@ static bool advance(struct job *job)
         switch (job->task && task_is_dying(job->task) ? JOB_DONE : job->step(job)) {
         case JOB_DONE:
             task = job->task;
-            end(job);
+            end(loop, job);
             if (task && !task->jobs)
                 loop_resume(loop, task);
             return true;
@@ -204,8 +213,8 @@ static bool advance(struct job *job)
 
 void jobs_run(struct loop *loop)
 {
-    for (struct job *job = loop->jobs; job;)
-        job = is_first_of_space(job) && advance(job) ? loop->jobs : job->next;
+    for (struct job *job = loop->jobs; job;) // NOLINTNEXTLINE(*.Malloc): end() has unlinked it
+        job = is_first_of_space(job) && advance(loop, job) ? loop->jobs : job->next;
 }
 
 uint64_t jobs_due_in_ns(const struct loop *loop)

@@ -13,7 +13,8 @@ enum job_request {
     JOB_HOLD,
 
     /* Have the job's task run `call`, and put it back as it was. Held threads go on if that takes
-     * long, since it may be waiting for one of them. */
+     * long, since it may be waiting for one of them. Its seccomp filters are suspended meanwhile.
+     */
     JOB_CALL,
 
     /* Let `pause_ns` pass. Held threads that have `passes_holds` set go on meanwhile. */
@@ -51,6 +52,7 @@ struct job {
     enum job_state state;
     uint64_t due_ns;
     struct loan *loan;
+    bool suspends_seccomp;
     struct restart restart;
     struct job *next;
 };

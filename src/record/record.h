@@ -62,6 +62,9 @@ enum record_kind {
      * payload is what its entry plan captured. */
     RECORD_VARIABLE = 13,
 
+    /* What the user was told about calls that the trace leaves out. Payload: text, with no NUL. */
+    RECORD_NOTICE = 24,
+
     /* The thread has jumped out of its open call with this `probe` and `frame`, which was still
      * open at `time_ns`. The call may yet return, unless `code` is LEFT_FOR_GOOD. Only for streams
      * that lack the later calls that would show this. */

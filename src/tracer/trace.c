@@ -3,6 +3,7 @@
 #include "tracer/trace.h"
 
 #include "base/clock.h"
+#include "code/journal.h"
 #include "engine/breakpoint/breakpoint.h"
 #include "engine/patch/fast.h"
 #include "sysdeps/syscalls.h"
@@ -16,7 +17,6 @@
 #include <semaphore.h>
 #include <setjmp.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -166,12 +166,7 @@ static void become_tracer(pid_t supervisor, sigset_t *mask)
     if (getppid() != supervisor)
         leaving = SIGTERM;
 
-    /* Each traced address space takes two descriptors. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    supervisor_raise_file_limit();
     mallopt(M_ARENA_MAX, 1);
 }
 
@@ -246,7 +241,7 @@ static int run_tracer(const struct trace_config *config, struct trace_viewer *vi
     struct error *error = syscall_check_patterns(&config->syscalls);
     run.core = core_new(config, queue_consumer(run.queue), queue_reporter(run.queue));
     breakpoint_engine_add(run.core);
-    if (!error && config->engine == CHOOSE_FAST)
+    if (!error && config->engine != CHOOSE_BREAKPOINTS)
         error = fast_new(run.core, &run.fast);
     if (!error && config->command)
         error = launch_prepare(&request, &launch);
@@ -277,6 +272,7 @@ int trace_run(const struct trace_config *config, struct trace_viewer *viewer, bo
     sigset_t blocked, before;
     supervisor_signals(&blocked);
     sigprocmask(SIG_BLOCK, &blocked, &before);
+    journal_open();
     int verdict[2];
     pid_t supervisor = getpid(), tracer = pipe2(verdict, O_CLOEXEC) == 0 ? fork() : -1;
     *is_tracer = tracer == 0;
@@ -285,6 +281,7 @@ int trace_run(const struct trace_config *config, struct trace_viewer *viewer, bo
         return W_EXITCODE(1, 0);
     }
     close(verdict[*is_tracer ? 0 : 1]);
+    journal_take_side(*is_tracer);
     return *is_tracer ? run_tracer(config, viewer, &before, supervisor, verdict[1])
-                      : supervisor_run(tracer, verdict[0]);
+                      : supervisor_run(tracer, verdict[0], viewer->reporter);
 }

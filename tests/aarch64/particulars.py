@@ -57,7 +57,7 @@ def test_every_register_is_kept(ltrace, option):
         option = hook(body, body)
     run = ltrace.run(DEBUG, option, "-Lx", "odd_leaf", guarded(SOURCE), "registers", log=True)
     assert "odd_leaf" in run.text and run.stdout == "done\n"
-    assert not ltrace.engine or on_trampolines(run)
+    assert not ltrace.is_fast or on_trampolines(run)
 
 
 def test_no_free_memory_within_the_reach_of_a_branch(ltrace):

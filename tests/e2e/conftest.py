@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("support.ledger")
 from support.mariadb import serve  # noqa: E402
 from support.tracer import Tracer  # noqa: E402
 
-ENGINES = {"trap": (), "fast": ("--fast",)}
+ENGINES = {"trap": ("--engine=breakpoints",), "fast": ("--fast",), "auto": ()}
 
 
 @pytest.fixture(params=ENGINES)

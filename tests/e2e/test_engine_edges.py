@@ -182,7 +182,7 @@ def test_code_that_cannot_be_written_gets_one_message(ltrace, function):
     run.wait()
     message, *others = run.trace.messages
     assert "cannot be written" in message
-    needs_the_loader = bool(ltrace.engine) and function != "mark"
+    needs_the_loader = ltrace.is_fast and function != "mark"
     assert ["--fast: all functions" in text for text in others] == [True] * needs_the_loader
 
 

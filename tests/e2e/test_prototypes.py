@@ -151,7 +151,7 @@ DESCRIBED = 'describe(FLOOD, "A", { 3, 0.500000 }, '
 )
 def test_debug_information(ltrace, options):
     run = ltrace.run("-a0", "-Lx", "describe", build.program("described.c", **options))
-    line = run.lines_after_fallback(bool(ltrace.engine) and "gcc32" in options.values())[0]
+    line = run.lines_after_fallback(ltrace.is_fast and "gcc32" in options.values())[0]
     assert line.startswith(DESCRIBED) and line.endswith(") = 66.500000")
 
 

@@ -11,7 +11,7 @@ from support.process import is_traced, wait_until
 from support.terminal import COLOUR, Terminal
 
 
-@pytest.mark.parametrize("engine", ["trap"])
+@pytest.mark.parametrize("engine", ["trap", "auto"])
 def test_lines_keep_their_order_with_the_programs_output(ltrace):
     """Only a breakpoint makes the program wait until its line is out."""
     script = "$| = 1; for (1..200) { umask $_; print qq(<$_>\\n) }"

@@ -245,5 +245,5 @@ def test_value(ltrace, name, compiler):
     conf = ltrace.write("f.conf", TYPEDEFS + case.prototype.replace(" f(", f" {called}(", 1))
     options = "-F", conf, "-a0", *shlex.split(case.options), "-e", called
     run = ltrace.run(*options, program(compiler))
-    lines = run.lines_after_fallback(bool(ltrace.engine) and compiler == "gcc32")
+    lines = run.lines_after_fallback(ltrace.is_fast and compiler == "gcc32")
     assert lines[:-1] == [f"main->{called}{case.shown}"]

@@ -48,13 +48,14 @@ static enum verdict on_hit(struct engine *self, struct task *task, struct edit *
     if (task_is_dying(task))
         return VERDICT_DECLINED;
 
+    task_breakpoint_space(task)->hit = edit;
     if (edit->roles & ROLE_RETURN) /* that ends the call, so a replay does not see it again */
         calls_return(task, edit->address, edit->in_go);
-    if (is_replay)
-        return VERDICT_DECLINED;
-    if (edit->roles & (ROLE_LONGJMP | ROLE_CATCH))
+    if (!is_replay && edit->roles & (ROLE_LONGJMP | ROLE_CATCH))
         nonlocal_exits_hit(task, edit);
-    calls_enter(task, edit);
+    if (!is_replay)
+        calls_enter(task, edit);
+    task_breakpoint_space(task)->hit = NULL;
     returns_lift_if_spent(task_edits(task), edit);
     return VERDICT_DECLINED;
 }

@@ -196,7 +196,7 @@ void calls_enter(struct task *task, struct edit *edit)
             follow_load(task_space(task), edit);
             return;
         }
-        if (!task_is_shown(task))
+        if (!task_is_shown(task) || site.probe->is_left_out)
             continue;
         if (site.kind == SITE_USDT)
             fire_usdt(task, &site);

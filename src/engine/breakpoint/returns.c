@@ -34,7 +34,7 @@ bool returns_watch(struct task *task, struct frame *frame, bool *in_go)
     struct edits *edits = task_edits(task);
     address_t address = frame->return_address;
     struct edit *edit = edit_at(edits, address);
-    if (UNLIKELY(!edit || !(edit->roles & ROLE_RETURN))) {
+    if (UNLIKELY(!edit || !edit->follows_call)) {
         const struct abi *abi = task_abi(task);
         enum return_address_kind kind =
             abi->classify_return_address(abi, &edits->without_traps, address);
@@ -45,10 +45,13 @@ bool returns_watch(struct task *task, struct frame *frame, bool *in_go)
          * that has no table for a signal trampoline knows it by its bytes. */
         if (!module || (kind == RETURN_ADDRESS_SIGRETURN && !has_unwind_table(module, address)))
             return watch_in_hardware(task, address);
+    }
+    if (!edit || !(edit->roles & ROLE_RETURN)) {
         edit = edits_want_trap(edits, address);
         edit->roles |= ROLE_RETURN;
         edits_plant(edits);
     }
+    edit->follows_call = true;
     *in_go = edit->in_go;
     frame->has_trap = edit->trap == TRAP_ARMED;
     edit->open_calls += frame->has_trap;
@@ -57,16 +60,20 @@ bool returns_watch(struct task *task, struct frame *frame, bool *in_go)
 
 void returns_unwatch(struct frames *frames, const struct frame *frame)
 {
-    struct edits *edits = space_edits(CONTAINER_OF(frames, struct breakpoint_space, frames)->space);
+    struct breakpoint_space *space = CONTAINER_OF(frames, struct breakpoint_space, frames);
+    struct edits *edits = space_edits(space->space);
     struct edit *edit = frame->has_trap ? edit_at(edits, frame->return_address) : NULL;
-    if (edit)
-        edit->open_calls--;
+    if (!edit || --edit->open_calls || edit == space->hit)
+        return;
+    if (!edits_find_trap_at(edits, edit->address)) /* the program has written over it */
+        edit->trap = TRAP_LIFTED;
+    returns_lift_if_spent(edits, edit);
 }
 
-/* Traps that served calls before their functions were patched would slow them for ever. */
+/* This costs a write at each call and return, but the program may check or change its code. */
 void returns_lift_if_spent(struct edits *edits, struct edit *edit)
 {
-    if (edits->jumps && edit->roles & ROLE_RETURN && !edit->open_calls)
+    if (edit->roles & ROLE_RETURN && !edit->open_calls)
         edits_drop_roles(edits, edit, ROLE_RETURN);
 }
 

@@ -7,6 +7,7 @@
 struct breakpoint_space {
     struct space *space;
     struct frames frames;
+    const struct edit *hit;   /* whose trap is being dealt with, or NULL */
     bool sees_nonlocal_exits; /* longjmp and catch have traps */
 };
 

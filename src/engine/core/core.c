@@ -1,10 +1,13 @@
 #include "engine/core/core.h"
 
 #include "base/clock.h"
+#include "code/journal.h"
 #include "code/undo.h"
+#include "engine/core/budget.h"
 #include "engine/core/events.h"
 #include "engine/core/modules.h"
 #include "engine/core/setid.h"
+#include "engine/core/upkeep.h"
 #include "probe/unmatched.h"
 #include "probe/variables.h"
 #include "process/attach.h"
@@ -42,6 +45,8 @@ struct core *core_new(const struct trace_config *config, struct record_consumer 
     core->recorder =
         (struct recorder){.config = config, .registry = core->registry, .consumer = consumer};
     loop_init(&core->loop);
+    if (config->max_overhead > 0)
+        core->budget = budget_new(core);
     return core;
 }
 
@@ -49,6 +54,9 @@ void core_free(struct core *core)
 {
     core->recorder.consumer = NULL;
     loop_free(&core->loop);
+    if (core->budget)
+        budget_free(core->budget);
+    map_free(&core->warnings);
     retired_traps_free(&core->retired);
     recorder_free(&core->recorder);
     registry_free(core->registry);
@@ -126,6 +134,9 @@ static void turn(struct core *core, uint64_t most_ns)
 
 static void tick(struct core *core)
 {
+    if (core->budget)
+        budget_tick(core->budget);
+    upkeep_tick(core);
     recorder_deliver(&core->recorder);
     core->consumer->flush(core->consumer);
     lifecycle_release_orphans(&core->loop, false);
@@ -193,10 +204,13 @@ void core_release(struct core *core, bool crashed)
         core->reporter = NULL;
         detach_after_crash(&core->loop);
     }
+    if (!crashed)
+        upkeep_release(core);
     ENGINES_TELL(core, release, crashed);
     if (!crashed)
         finish_jobs(core);
     undo_edits(core);
+    journal_close();
     detach_all(&core->loop, crashed);
     restore_caves(core);
     recorder_deliver(&core->recorder);

@@ -12,6 +12,8 @@ enum trap_role {
     ROLE_LONGJMP = 1 << 2, /* frames are about to be abandoned */
     ROLE_CATCH = 1 << 3,   /* frames have been abandoned */
     ROLE_AGENT = 1 << 4,   /* the patch engine's own */
+    ROLE_BARRIER = 1 << 5, /* the program is about to write, so its calls so far must be shown */
+    ROLE_EXIT = 1 << 6,    /* the program is about to end */
 };
 
 /* What is to become of a thread that has stopped for a trap or a signal. */
@@ -21,6 +23,15 @@ enum verdict {
     VERDICT_DELIVER,      /* `stop.signal`, with no further question */
     VERDICT_OTHER_SIGNAL, /* it has moved on, and `stop.signal` has come instead */
 };
+
+struct probe_calls {
+    uint32_t probe_id;
+    uint64_t traced;  /* recorded or timed */
+    uint64_t skipped; /* only counted */
+};
+
+/* One call in so many is traced at a patch. */
+enum { PERIOD_MAX = 16384, PERIOD_NEVER = UINT16_MAX };
 
 struct engine {
     /* The space's modules have been searched; or it is a forked copy of `parent`. */
@@ -45,6 +56,21 @@ struct engine {
 
     /* The trace is over. It may queue jobs, unless the tracer has crashed. */
     void (*release)(struct engine *self, bool crashed);
+
+    /* For the policy and the budget, from the patch engine. */
+
+    /* Why the trap's sites cannot be patched, as a constant text; NULL if they may yet be. */
+    const char *(*explain)(struct engine *self, struct space *space, const struct edit *edit);
+
+    /* A thread's calls through patches so far, one probe at a time. `*cursor` starts as 0. */
+    bool (*next_calls)(const struct task *task, size_t *cursor, struct probe_calls *calls);
+
+    /* These are for every space. The second gives the probe's sites back to traps. */
+    void (*set_period)(struct engine *self, uint32_t probe_id, unsigned period);
+    void (*withdraw)(struct engine *self, uint32_t probe_id);
+
+    /* About what a call through a patch costs its thread. */
+    double traced_call_ns, skipped_call_ns;
 
     /* A call that one engine has seen may jump to a function that the other serves. */
 

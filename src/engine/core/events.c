@@ -2,8 +2,10 @@
 
 #include "code/nondumpable.h"
 #include "code/undo.h"
+#include "engine/core/budget.h"
 #include "engine/core/hits.h"
 #include "engine/core/modules.h"
+#include "engine/core/policy.h"
 #include "engine/core/setid.h"
 #include "engine/core/syscalls.h"
 
@@ -16,7 +18,9 @@ static struct core *core_of(struct observer *observer)
  * and on a terminal ahead of what it prints. */
 static void deliver(struct core *core)
 {
-    if (!core->recorder.pending.size)
+    if (UNLIKELY(core->has_barriers))
+        core->engines[ENGINE_PATCH]->poll(core->engines[ENGINE_PATCH]);
+    else if (!core->recorder.pending.size)
         return;
     recorder_deliver(&core->recorder);
     if (core->config->in_step)
@@ -60,8 +64,7 @@ static void inherit(struct core *core, struct space *space, struct space *parent
     edits_inherit(&traced->edits, space_edits(parent));
     traced->search = traced_space(parent)->search;
     traced->has_own_traps = traced_space(parent)->has_own_traps;
-    VECTOR_EACH (offer, &traced_space(parent)->offers)
-        VECTOR_PUSH(&traced->offers, (struct offer){.address = offer->address});
+    policy_inherit(space, parent);
     if (traced->search == SEARCH_NOT_BEGUN)
         return;
     ENGINES_TELL(core, space_started, space, parent);
@@ -84,7 +87,7 @@ static void on_space_removed(struct observer *self, struct space *space, bool ab
     if (abruptly)
         edits_retire(space_edits(space), NULL, &core->retired);
     edits_free(space_edits(space));
-    VECTOR_FREE(&traced_space(space)->offers);
+    policy_space_ended(space);
 }
 
 /* Threads. */
@@ -102,6 +105,8 @@ static void on_task_added(struct observer *self, struct task *task, pid_t forked
 {
     struct core *core = core_of(self);
     announce(core, task, forked_from);
+    if (core->budget)
+        budget_task_added(task);
     core_debug(core, DEBUG_PROCESSES, "tracing thread %d of process %d", task->tid,
                task->process->pid);
     if (traced_space(task_space(task))->search != SEARCH_NOT_BEGUN)
@@ -111,6 +116,8 @@ static void on_task_added(struct observer *self, struct task *task, pid_t forked
 static void on_task_removed(struct observer *self, struct task *task, const struct stop *exit)
 {
     struct core *core = core_of(self);
+    if (core->budget)
+        budget_task_removed(task);
     ENGINES_TELL(core, task_ended, task);
     if (!exit || task->process->state != PROCESS_FOLLOWED)
         return;

@@ -1,9 +1,12 @@
 #include "engine/core/hits.h"
 
+#include "base/clock.h"
 #include "code/copies.h"
 #include "code/displaced.h"
 #include "code/jumps.h"
 #include "engine/core/modules.h"
+#include "engine/core/policy.h"
+#include "engine/core/upkeep.h"
 #include "process/signals.h"
 
 enum { MAX_MESSAGES = 10 };
@@ -54,13 +57,18 @@ static enum verdict hit(struct task *task, struct edit *edit)
         displaced_measure(task_edits(task), edit);
     if (UNLIKELY(edit->roles & ROLE_LOADER) && edit->trap == TRAP_ARMED)
         modules_update(task_space(task));
+    if (UNLIKELY(edit->roles & ROLE_EXIT) && !task->vforked_from)
+        upkeep_finish(task_space(task));
 
+    uint64_t since_ns = edit->sites.count && policy_weighs_hits(core) ? clock_now_ns() : 0;
     for (size_t kind = 0; kind < ENGINE_KINDS && edit->trap == TRAP_ARMED; kind++) {
         struct engine *engine = core->engines[kind];
         enum verdict verdict = engine->hit ? engine->hit(engine, task, edit) : VERDICT_DECLINED;
         if (verdict != VERDICT_DECLINED)
             return verdict;
     }
+    if (since_ns && edit->sites.count && edit->trap == TRAP_ARMED && task_is_shown(task))
+        policy_hit(task, edit, since_ns);
     hits_pass(task, edit);
     traced_task(task)->was_signalled = false;
     ENGINES_TELL(core, idle, task);

@@ -2,6 +2,7 @@
 
 #include "code/jumps.h"
 #include "engine/core/policy.h"
+#include "engine/core/upkeep.h"
 #include "module/loader.h"
 
 void modules_read_program(struct space *space)
@@ -115,6 +116,8 @@ static void search_modules(struct space *space, size_t first, bool running)
             site = &target;
         want_site(space, site, !running && i < in_new_modules);
     }
+    if (space_edits(space)->by_address.count > 1 && !traced_space(space)->watches_exit)
+        traced_space(space)->watches_exit = upkeep_watch_exit(space);
     VECTOR_FREE(&selector.sites);
     plant(space);
 }

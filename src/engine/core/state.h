@@ -19,12 +19,27 @@ struct offer {
     uint64_t unused_at; /* no thread can be in its module during this stop of the loop's; or 0 */
 };
 
+/* What some of a space's traps have cost beyond the share of its time that is tolerated. */
+struct excess {
+    uint64_t ns, updated_ns;
+    VECTOR(address_t) recent; /* the traps that have added to it */
+};
+
+/* The policy's own. */
+struct heat {
+    struct map uses; /* by the address of a trap that has been hit */
+    struct excess patchable, staying;
+    bool has_offered, lacks_barriers;
+};
+
 struct traced_space {
     struct space space;
     struct edits edits;
     enum search_state search;
+    bool watches_exit;
     bool has_own_traps; /* the program has been seen to get a SIGTRAP that was not ours */
     VECTOR(struct offer) offers;
+    struct heat heat;
 
     struct breakpoint_space *breakpoint; /* each engine's own, or NULL */
     struct fast_space *fast;
@@ -38,6 +53,9 @@ struct traced_task {
     struct probe *syscall; /* the one that it is in */
     struct capture_kept syscall_kept;
 
+    struct account *account; /* with --max-overhead */
+    bool omits_syscalls;     /* for its sake */
+
     /* Set while it runs an engine's code, whose system calls are not shown. May be NULL. */
     const volatile uint8_t *is_busy;
     struct fast_thread *fast;
@@ -50,6 +68,8 @@ enum notice {
     NOTICE_USDT = 1 << 2,
     NOTICE_UNPLANTED = 1 << 3,
     NOTICE_COPIED = 1 << 4,
+    NOTICE_DROPPED = 1 << 8,
+    NOTICE_REWRITTEN = 1 << 9,
 };
 
 /* In the order in which they are asked. */
@@ -66,11 +86,15 @@ struct core {
     struct registry *registry;
     struct recorder recorder;
     struct retired_traps retired;
+    struct budget *budget; /* or NULL */
+    struct map warnings;   /* of hot traps: by probe, and how many by reason */
+    bool has_barriers;     /* some space has traps with ROLE_BARRIER */
 
     bool is_privileged; /* programs that we trace keep their set-id rights */
     bool has_searched;  /* some program could be read */
     unsigned noticed;
-    size_t refused; /* traps that had to be lifted */
+    size_t searched; /* places in the table of tasks, for spaces to keep up */
+    size_t refused;  /* traps that had to be lifted */
 };
 
 /* Calls a member of each engine that has it. */
@@ -117,6 +141,12 @@ static inline struct stopped_thread task_view(struct task *task)
                                    .pid = task->process->pid,
                                    .space = &task_space(task)->base,
                                    .registers = &task->registers};
+}
+
+/* What a stop costs a thread besides our handling of it: more if our processor had gone idle. */
+static inline uint64_t stop_cost_ns(const struct loop *loop)
+{
+    return loop->is_brisk ? 5000 : 25000;
 }
 
 /* True the first time. */

@@ -1,10 +1,13 @@
 #include "engine/core/syscalls.h"
 
+#include "engine/core/budget.h"
+
 bool syscalls_are_wanted(const struct task *task)
 {
     const struct trace_config *config = task_core(task)->config;
-    return traced_task(task)->syscall || ((config->all_syscalls || config->syscalls.count) &&
-                                          !task->process->has_our_filter && task_is_shown(task));
+    return traced_task(task)->syscall ||
+           ((config->all_syscalls || config->syscalls.count) && !task->process->has_our_filter &&
+            task_is_shown(task) && !traced_task(task)->omits_syscalls);
 }
 
 static void record(struct task *task, const struct syscall_stop *stop)
@@ -44,6 +47,8 @@ void syscalls_record(struct task *task, const struct syscall_stop *stop)
     /* A filtered call that is being restarted stops twice at its entry. */
     if (traced->syscall || !stop->abi || !task_is_shown(task) ||
         (traced->is_busy && *traced->is_busy))
+        return;
+    if (UNLIKELY(task_core(task)->budget) && !budget_admits_syscall(task))
         return;
     traced->syscall = registry_syscall(task_core(task)->registry, stop->abi, stop->call.number);
     if (traced->syscall)

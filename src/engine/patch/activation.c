@@ -91,7 +91,7 @@ static void plant_guards(struct fast_space *space)
 }
 
 const char *activation_start(struct task *task, const struct module *agent,
-                             const struct module *hook)
+                             const struct module *hook, bool is_confined)
 {
     struct fast_space *space = task_fast_space(task);
     struct fast *fast = space->fast;
@@ -122,6 +122,7 @@ const char *activation_start(struct task *task, const struct module *agent,
         .epoch = old.epoch + 1,
         .first_epoch = old.epoch + 1,
         .hook = hook ? payload_find(&fast->hook, "ltrace_hook") + hook->bias : 0,
+        .confined = is_confined,
         .shared_name = SHARED_MEMORY_NAME,
     };
     mode_choose(fast, &space->state);

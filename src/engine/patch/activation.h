@@ -5,7 +5,7 @@
 
 /* Returns why it cannot be done, or NULL. `hook` may be NULL. */
 const char *activation_start(struct task *task, const struct module *agent,
-                             const struct module *hook);
+                             const struct module *hook, bool is_confined);
 
 /* Makes the agent's state fit the modules, after they have changed. */
 void activation_refresh(struct task *task);

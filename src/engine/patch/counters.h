@@ -12,12 +12,6 @@ uint32_t counters_index(struct fast *fast, const struct probe *probe);
  * AGENT_NEVER none. Only sums make up for the rest. No thread needs to be stopped. */
 void counters_set_period(struct fast *fast, uint32_t probe_id, unsigned period);
 
-struct probe_calls {
-    uint32_t probe_id;
-    uint64_t traced;  /* recorded or timed */
-    uint64_t skipped; /* only counted */
-};
-
 /* Gives the thread's calls so far of one probe after another, and then false. `*cursor` starts as
  * 0. Calls on breakpoints are not among them. The thread may be running. */
 bool counters_next(const struct task *task, size_t *cursor, struct probe_calls *calls);

@@ -2,9 +2,11 @@
 #include "engine/patch/fast.h"
 
 #include "engine/core/hits.h"
+#include "engine/patch/counters.h"
 #include "engine/patch/loading.h"
 #include "engine/patch/patches.h"
 #include "engine/patch/release.h"
+#include "engine/patch/report.h"
 #include "engine/patch/shared.h"
 #include "engine/patch/signals.h"
 #include "engine/patch/slow_calls.h"
@@ -50,7 +52,10 @@ static void new_epoch(struct fast_space *space)
 static void inherit(struct fast_space *space, const struct fast_space *parent)
 {
     space->phase = parent->phase == AGENT_LOADING ? AGENT_WANTED : parent->phase;
+    space->refusal = parent->refusal;
     space->entry_point = parent->entry_point;
+    space->own_malloc = parent->own_malloc;
+    space->in_malloc_at = parent->in_malloc_at;
     space->agent = parent->agent;
     space->state = parent->state;
     space->prctl = parent->prctl;
@@ -187,6 +192,8 @@ static enum verdict hit_ours(struct fast_space *space, struct task *task, struct
     address_t address = edit->address;
     if (address == space->entry_point) {
         loading_reach_start(space, edit);
+    } else if (address == space->own_malloc) {
+        loading_reach_malloc(space);
     } else if (address == space->agent.stop) {
         hits_pass(task, edit);
         return threads_settle(task);
@@ -233,6 +240,31 @@ static void on_release(struct engine *self, bool crashed)
         release_space(*space, crashed);
 }
 
+/* For the budget. */
+
+_Static_assert((int)PERIOD_NEVER == (int)AGENT_NEVER && (int)PERIOD_MAX <= (int)AGENT_MAX_PERIOD,
+               "the agent takes periods as they are");
+
+static void set_period(struct engine *self, uint32_t probe_id, unsigned period)
+{
+    counters_set_period(fast_of(self), probe_id, period);
+}
+
+static void withdraw(struct engine *self, uint32_t probe_id)
+{
+    VECTOR_EACH (space, &fast_of(self)->spaces)
+        if ((*space)->phase == AGENT_READY)
+            patches_withdraw_probe(*space, probe_id);
+}
+
+/* On the high side of what tests/bench measures, since a real program has colder caches. */
+static double traced_call_ns(const struct trace_config *config)
+{
+    if (config->digest.sums || config->digest.narrows)
+        return 50;
+    return 150 + 10.0 * config->backtrace_depth + 10.0 * config->app_depth;
+}
+
 struct error *fast_new(struct core *core, struct fast **out)
 {
     struct fast *fast = *out = NEW(struct fast);
@@ -250,6 +282,12 @@ struct error *fast_new(struct core *core, struct fast **out)
         .poll = on_poll,
         .release = on_release,
         .true_return_address = true_return_address,
+        .explain = report_explain,
+        .next_calls = counters_next,
+        .set_period = set_period,
+        .withdraw = withdraw,
+        .traced_call_ns = traced_call_ns(core->config),
+        .skipped_call_ns = 5,
     };
     drain_init(&fast->drain, core->consumer, core->reporter);
     core->engines[ENGINE_PATCH] = &fast->engine;
@@ -267,6 +305,8 @@ void fast_free(struct fast *fast)
     payload_close(&fast->hook);
     VECTOR_FREE(&fast->spaces);
     VECTOR_FREE(&fast->counted);
+    VECTOR_EACH (refusal, &fast->refusals)
+        free(*refusal);
     VECTOR_FREE(&fast->refusals);
     map_free(&fast->counters);
     map_free(&fast->hits);

@@ -105,6 +105,7 @@ bool injection_step(struct injection *injection, struct job *job, const struct p
         injection->phase = INJECTION_IN_DLOPEN;
         return call(injection, job, injection->dlopen);
     case INJECTION_IN_DLOPEN:
+        injection->has_crashed = !job->call.has_returned;
         fail(injection, job->call.has_returned ? "dlopen has failed" : "it has crashed");
         if (!job->call.has_returned || job->call.result ||
             !find_last_export(&job->space->base, "dlerror", &dlerror))

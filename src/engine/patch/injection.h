@@ -12,6 +12,7 @@ struct injection {
     enum { INJECTION_IDLE, INJECTION_IN_DLOPEN, INJECTION_IN_DLERROR } phase;
     address_t workspace; /* strings at its start, and a stack at its end */
     int64_t fd;          /* the tracee's */
+    bool has_crashed;
     char path[128];
     char message[INJECTION_MAX_MESSAGE]; /* why it has failed */
 };

@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "engine/patch/activation.h"
 #include "engine/patch/injection.h"
+#include "engine/patch/libc_state.h"
 #include "engine/patch/patches.h"
 #include "engine/patch/safe_point.h"
+#include "engine/patch/sandbox.h"
 #include "module/loader.h"
-#include "process/borrow.h"
 
 enum { EAGER_ATTEMPTS = 256 };
 
@@ -15,14 +16,32 @@ static const uint64_t attempt_interval_ns = 2 * NS_PER_MS, slowest_kick_ns = 100
 static void refuse(struct fast_space *space, const char *reason, const char *detail)
 {
     struct fast *fast = space->fast;
+    char *text = alloc_format("%s%s", reason, detail);
     space->phase = AGENT_REFUSED;
-    VECTOR_EACH (said, &fast->refusals)
-        if (*said == reason)
+    VECTOR_EACH (said, &fast->refusals) {
+        if (!strcmp(*said, text)) {
+            space->refusal = *said;
+            free(text);
             return;
-    VECTOR_PUSH(&fast->refusals, reason);
-    report(fast->core->reporter, "--fast: all functions of %s stay on breakpoints%s: %s%s",
-           space->target->base.modules.items[0]->name, fast->hook.bytes ? ", without the hook" : "",
-           reason, detail);
+        }
+    }
+    VECTOR_PUSH(&fast->refusals, text);
+    space->refusal = text;
+    if (fast_is_eager(fast))
+        report(fast->core->reporter, "--fast: all functions of %s stay on breakpoints%s: %s",
+               space->target->base.modules.items[0]->name,
+               fast->hook.bytes ? ", without the hook" : "", text);
+}
+
+/* Its constructors, or main, may have to run before it can be called. A hook cannot wait. */
+static bool has_own_malloc(const struct fast_space *space, address_t *address)
+{
+    const struct module *program = space->target->base.modules.items[0];
+    struct elf_symbol symbol;
+    bool has = !space->fast->hook.bytes && program->is_main &&
+               elf_find_export(program->image, "malloc", &symbol) && symbol.is_function;
+    *address = has ? symbol.address + program->bias : 0;
+    return has;
 }
 
 static void watch_entry_point(struct fast_space *space)
@@ -39,7 +58,10 @@ static void watch_entry_point(struct fast_space *space)
 void loading_begin(struct fast_space *space)
 {
     const struct address_space *base = &space->target->base;
-    space->phase = space->target->origin == SPACE_EXECUTED ? AGENT_AWAITS_START : AGENT_WANTED;
+    address_t unused;
+    bool loads_at_start = space->target->origin == SPACE_EXECUTED && fast_is_eager(space->fast) &&
+                          !has_own_malloc(space, &unused);
+    space->phase = loads_at_start ? AGENT_AWAITS_START : AGENT_WANTED;
     if (base->abi != abi_all[0])
         refuse(space, "there is no agent for ", base->abi->model->name);
     else if (module_is_static(base->modules.items[0]))
@@ -57,6 +79,28 @@ void loading_reach_start(struct fast_space *space, struct edit *edit)
     edits_drop_roles(space->edits, edit, ROLE_AGENT);
 }
 
+/* When the program calls its malloc, dlopen may do so too. */
+static void watch_own_malloc(struct fast_space *space)
+{
+    if (space->own_malloc || !has_own_malloc(space, &space->own_malloc))
+        return;
+    edits_want_trap(space->edits, space->own_malloc)->roles |= ROLE_AGENT;
+    edits_plant(space->edits);
+}
+
+void loading_reach_malloc(struct fast_space *space)
+{
+    space->in_malloc_at = space->target->loop->stops_handled;
+}
+
+static void unwatch_own_malloc(struct fast_space *space)
+{
+    struct edit *edit = edit_at(space->edits, space->own_malloc);
+    if (edit)
+        edits_drop_roles(space->edits, edit, ROLE_AGENT);
+    space->own_malloc = 0;
+}
+
 struct loading {
     struct job job;
     enum { LOADING_TO_HOLD, LOADING_HELD, LOADING_HOOK, LOADING_AGENT } phase;
@@ -64,8 +108,8 @@ struct loading {
     const struct module *library; /* of C */
     bool at_start, needs_dlopen;
     uint64_t held_ns;
-    address_t errno_address; /* or 0 */
-    int errno_value;
+    bool is_confined;
+    struct libc_state libc;
 };
 
 /* A hook may need symbols that only the program has, and not the shell that starts it. */
@@ -100,9 +144,8 @@ static void conclude(struct loading *loading, struct fast_space *space)
     injection_end(&loading->injection, task);
     if (task_is_dying(task))
         return;
-    if (loading->errno_address)
-        space_must_write(space->target, loading->errno_address, &loading->errno_value,
-                         sizeof loading->errno_value);
+    libc_state_restore(&loading->libc, task, loading->injection.has_crashed);
+    unwatch_own_malloc(space);
 
     const struct module *hook = fast->hook.bytes ? injection_find(base, &fast->hook) : NULL;
     const struct module *agent = injection_find(base, &fast->agent);
@@ -111,7 +154,7 @@ static void conclude(struct loading *loading, struct fast_space *space)
         hook_failed(loading, space);
     } else if (!agent) {
         refuse(space, "the agent cannot be loaded: ", loading->injection.message);
-    } else if ((problem = activation_start(task, agent, hook))) {
+    } else if ((problem = activation_start(task, agent, hook, loading->is_confined))) {
         refuse(space, problem, "");
     } else {
         space->phase = AGENT_READY;
@@ -120,19 +163,6 @@ static void conclude(struct loading *loading, struct fast_space *space)
         if (!fast->is_releasing)
             patches_catch_up(task);
     }
-}
-
-static void save_errno(struct loading *loading)
-{
-    struct task *task = loading->job.task;
-    struct address_space *base = &task_space(task)->base;
-    int64_t offset = space_errno_offset(base, loading->library->start);
-    if (!offset)
-        return;
-    loading->errno_address =
-        base->abi->thread_pointer(task->tid, &task->registers) + (uint64_t)offset;
-    loading->errno_value =
-        (int)memory_read_word(&base->memory.reader, loading->errno_address, sizeof(int));
 }
 
 /* At the entry point, a link register may still lead to the loader. */
@@ -160,7 +190,7 @@ static enum job_request step(struct job *job)
             patches_rest(space, loading->held_ns, job->holds_all);
             return JOB_DONE;
         }
-        save_errno(loading);
+        libc_state_save(&loading->libc, job->task, loading->library);
         loading->phase = LOADING_HOOK;
         __attribute__((fallthrough));
     case LOADING_HOOK:
@@ -187,8 +217,9 @@ static void release(struct job *job)
 
 static bool wants_agent(const struct fast_space *space)
 {
-    return space->phase == AGENT_WANTED ||
-           (space->phase == AGENT_HOOK_POSTPONED && fast_has_offers(space));
+    return (space->phase == AGENT_WANTED && fast_is_eager(space->fast)) ||
+           ((space->phase == AGENT_WANTED || space->phase == AGENT_HOOK_POSTPONED) &&
+            fast_has_offers(space));
 }
 
 static bool is_due(struct fast_space *space)
@@ -197,7 +228,10 @@ static bool is_due(struct fast_space *space)
         watch_entry_point(space);
     if (!wants_agent(space))
         return false;
+    watch_own_malloc(space);
     uint64_t now = clock_now_ns();
+    if (!space->wanted_since_ns)
+        space->wanted_since_ns = now;
     if (now < space->rests_until_ns ||
         (++space->attempts > EAGER_ATTEMPTS && now < space->next_attempt_ns))
         return false;
@@ -206,14 +240,28 @@ static bool is_due(struct fast_space *space)
 }
 
 /* Returns false, having refused the space, if the thread could never take the agent. */
-static bool is_fit(struct fast_space *space, const struct task *task)
+static bool is_fit(struct fast_space *space, const struct task *task, enum sandbox_verdict sandbox)
 {
     struct proc_status status;
     if (proc_read_status(task->tid, &status) && status.shadow_stack)
         refuse(space, "it has a shadow stack", "");
-    else if (task_is_confined(task))
+    else if (sandbox == SANDBOX_FORBIDS)
         refuse(space, "it is confined by seccomp", "");
+    else if (sandbox == SANDBOX_UNREADABLE)
+        refuse(space, "it is confined by seccomp",
+               ", and only root, with no filter of its own, can read what that allows");
+    if (space->phase == AGENT_REFUSED)
+        unwatch_own_malloc(space);
     return space->phase != AGENT_REFUSED;
+}
+
+static enum malloc_state malloc_state_of(const struct fast_space *space)
+{
+    if (space->in_malloc_at == space->target->loop->stops_handled)
+        return MALLOC_BEING_CALLED;
+    return space->own_malloc && !space->in_malloc_at && space->target->origin != SPACE_ATTACHED
+               ? MALLOC_MAY_NOT_BE_READY
+               : MALLOC_READY;
 }
 
 void loading_attempt(struct task *task)
@@ -236,11 +284,12 @@ void loading_attempt(struct task *task)
     }
     bool needs_dlopen = !injection_find(base, &fast->agent) ||
                         (fast->hook.bytes && !injection_find(base, &fast->hook));
-    if (needs_dlopen && !at_start && !safe_point_reached(task, library)) {
+    if (needs_dlopen && !at_start && !safe_point_reached(task, library, malloc_state_of(space))) {
         fast->missed_agent = true;
         return;
     }
-    if (!is_fit(space, task))
+    enum sandbox_verdict sandbox = sandbox_judge(task);
+    if (!is_fit(space, task, sandbox))
         return;
     struct loading *loading = NEW(struct loading);
     loading->job = (struct job){.step = step,
@@ -251,6 +300,7 @@ void loading_attempt(struct task *task)
     loading->injection.dlopen = dlopen;
     loading->library = library;
     loading->at_start = at_start;
+    loading->is_confined = sandbox == SANDBOX_CONFINES;
     loading->needs_dlopen = needs_dlopen;
     space->phase = AGENT_LOADING;
     job_queue(&loading->job);

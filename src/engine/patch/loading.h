@@ -16,3 +16,6 @@ void loading_attempt(struct task *task);
 /* Pauses a thread now and then, to find such a moment, or one to patch. Returns how soon to call it
  * again. */
 uint64_t loading_kick(struct fast_space *space);
+
+/* A thread is at the trap at `own_malloc`. */
+void loading_reach_malloc(struct fast_space *space);

@@ -104,15 +104,29 @@ static bool prepare(struct task *task, candidate_list *candidates)
     return in_use;
 }
 
-static void install(struct fast_space *space, const candidate_list *candidates)
+static void offer_again(struct fast_space *space, const struct candidate *candidate)
 {
+    VECTOR_PUSH(&traced_space(space->target)->offers,
+                (struct offer){.address = candidate->edit->address});
+}
+
+/* Returns false if some must wait. */
+static bool install(struct fast_space *space, const candidate_list *candidates)
+{
+    bool all = true;
     VECTOR_EACH (candidate, candidates) {
+        if (!candidate->fallback && displaced_awaits_replay(candidate->edit)) {
+            offer_again(space, candidate);
+            all = false;
+            continue;
+        }
         if (!candidate->fallback && !jumps_install(space->edits, candidate->edit, &candidate->jump))
             candidate->fallback = FALLBACK_UNMOVABLE;
         if (candidate->fallback)
             map_put(&space->fallbacks, candidate->edit->address,
                     (void *)(uintptr_t)candidate->fallback);
     }
+    return all;
 }
 
 static enum job_request patch_step(struct job *job)
@@ -125,15 +139,16 @@ static enum job_request patch_step(struct job *job)
     }
     if (patching->held_ns && !job->holds_all) { /* so one may be in the bytes: try again later */
         VECTOR_EACH (candidate, &patching->candidates)
-            VECTOR_PUSH(&traced_space(job->space)->offers,
-                        (struct offer){.address = candidate->edit->address});
+            offer_again(space, candidate);
         patches_rest(space, patching->held_ns, false);
         return JOB_DONE;
     }
     if (patching->held_ns)
         clear_the_way(job->task, &patching->candidates);
-    install(space, &patching->candidates);
-    space->failed_holds = 0;
+    if (install(space, &patching->candidates))
+        space->failed_holds = 0;
+    else
+        patches_rest(space, patching->held_ns ? patching->held_ns : clock_now_ns(), false);
     return JOB_DONE;
 }
 
@@ -192,6 +207,48 @@ static void queue_withdrawal(struct task *task, address_t address, enum fallback
                                    .patience_ns = first_patience_ns};
     withdrawal->address = address;
     withdrawal->reason = reason;
+    job_queue(&withdrawal->job);
+}
+
+struct probe_withdrawal {
+    struct job job;
+    uint32_t probe_id;
+    bool is_held;
+};
+
+static bool serves_only(const struct jump *jump, uint32_t probe_id)
+{
+    bool serves = false;
+    VECTOR_EACH (site, &jump->sites) {
+        if (!site->probe->is_left_out)
+            return false;
+        serves |= site->probe->id == probe_id;
+    }
+    return serves;
+}
+
+static enum job_request withdraw_probe_step(struct job *job)
+{
+    struct probe_withdrawal *withdrawal = CONTAINER_OF(job, struct probe_withdrawal, job);
+    struct edits *edits = space_edits(job->space);
+    if (!withdrawal->is_held) {
+        withdrawal->is_held = true;
+        return JOB_HOLD;
+    }
+    MAP_EACH (entry, &edits->by_address) {
+        struct edit *edit = entry->value;
+        if (job->holds_all && edit->jump && serves_only(edit->jump, withdrawal->probe_id))
+            jumps_withdraw(edits, edit);
+    }
+    return JOB_DONE;
+}
+
+void patches_withdraw_probe(struct fast_space *space, uint32_t probe_id)
+{
+    struct probe_withdrawal *withdrawal = NEW(struct probe_withdrawal);
+    withdrawal->job = (struct job){
+        .step = withdraw_probe_step, .space = space->target, .patience_ns = first_patience_ns};
+    withdrawal->probe_id = probe_id;
     job_queue(&withdrawal->job);
 }
 

@@ -26,3 +26,6 @@ address_t patches_redirect(struct task *task, address_t pc);
 /* If a thread at `pc` is about to ask the tracer for help, and may as well start again at its
  * jump, returns the address of that; else 0. */
 address_t patches_rewind(const struct fast_space *space, address_t pc);
+
+/* Gives the sites of a probe that is left out back to traps, which can be lifted. */
+void patches_withdraw_probe(struct fast_space *space, uint32_t probe_id);

@@ -48,13 +48,16 @@ static bool was_waiting(const struct task *task)
            ((int)call.arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT || call.arguments[2] != 2;
 }
 
-bool safe_point_reached(struct task *task, const struct module *library)
+bool safe_point_reached(struct task *task, const struct module *library,
+                        enum malloc_state allocator)
 {
+    if (allocator == MALLOC_MAY_NOT_BE_READY)
+        return false;
     const struct address_space *space = &task_space(task)->base;
     address_t frames[SAFE_POINT_DEPTH];
-    size_t first = 0, end = safe_point_backtrace(task, frames);
-    bool waiting = was_waiting(task);
-    while (waiting && first < end && module_contains(library, frames[first]))
+    size_t first = allocator == MALLOC_BEING_CALLED, end = safe_point_backtrace(task, frames);
+    bool may_allocate = allocator == MALLOC_BEING_CALLED || was_waiting(task);
+    while (may_allocate && first < end && module_contains(library, frames[first]))
         first++;
 
     /* The outermost frame may be the program's _start. */
@@ -68,7 +71,7 @@ bool safe_point_reached(struct task *task, const struct module *library)
     for (size_t i = first; i < end; i++) {
         const struct module *module = space_module_at(space, frames[i]);
         if (module == library || is_loader(module, library) || (module && module->is_ours) ||
-            (is_allocator(module) && !(waiting && module->is_main)))
+            (is_allocator(module) && !(may_allocate && module->is_main)))
             return false;
     }
     return all > 0;

@@ -24,7 +24,8 @@ static bool is_in_our_code(const struct task *task)
 {
     address_t pc = registers_pc(&task->registers);
     return is_in_agent(task_fast_space(task), pc) ||
-           displaced_is_other_scratch(task_edits(task), pc);
+           displaced_is_other_scratch(task_edits(task), pc) ||
+           displaced_is_superseded(task_edits(task), pc);
 }
 
 static bool is_at_trap(const struct task *task)

@@ -47,9 +47,9 @@ struct fast {
     bool samples;                         /* some probe has had a period */
     uint64_t next_watch_ns;               /* for slow calls that are still open */
 
-    struct map hits; /* by probe id: an enum fallback, or FALLBACK_COUNT if recorded */
-    VECTOR(const char *) refusals; /* of whole processes, said so far */
-    struct error *hook_error;      /* from a process that had nothing to hook */
+    struct map hits;          /* by probe id: an enum fallback, or FALLBACK_COUNT if recorded */
+    VECTOR(char *) refusals;  /* of whole processes, so far */
+    struct error *hook_error; /* from a process that had nothing to hook */
     bool is_releasing;
     bool hook_loaded;
     bool agent_loaded;
@@ -75,10 +75,14 @@ struct fast_space {
     struct space *target;
     struct edits *edits;
     enum agent_phase phase;
+    const char *refusal; /* why it is refused; or NULL */
 
     /* Looking for a moment to load the agent. */
     address_t entry_point; /* once it has a trap */
     uint64_t started_at;   /* the stop of the loop's at which a thread was there */
+    address_t own_malloc;  /* the executable's, while it has a trap */
+    uint64_t in_malloc_at; /* the last stop at which a thread was there */
+    uint64_t wanted_since_ns;
     unsigned attempts;
     uint64_t next_attempt_ns, rests_until_ns, next_kick_ns;
     size_t kicks;
@@ -130,6 +134,12 @@ static inline struct fast_thread *task_fast_thread(const struct task *task)
 static inline struct thread_memory *task_thread_memory(const struct task *task)
 {
     return traced_task(task)->fast ? traced_task(task)->fast->memory : NULL;
+}
+
+/* Is the agent loaded whether or not anything is hot? */
+static inline bool fast_is_eager(const struct fast *fast)
+{
+    return fast->core->config->engine == CHOOSE_FAST;
 }
 
 static inline bool fast_has_offers(const struct fast_space *space)

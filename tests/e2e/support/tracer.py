@@ -65,6 +65,10 @@ class Tracer:
             "UBSAN_OPTIONS": sanitizer,
         }
 
+    @property
+    def is_fast(self) -> bool:
+        return "--fast" in self.engine
+
     def __enter__(self):
         return self
 
