@@ -107,6 +107,7 @@ static struct error *add_decoder(struct view *view)
         decoder_repeat_notices(view->decoder, &view->reporter);
     if (options->config.engine != CHOOSE_FAST && !options->load_path && isatty(STDERR_FILENO))
         options->table.adviser = &view->reporter;
+    options->table.moves_to_patches = options->config.engine == CHOOSE_AUTO;
     options->table.reporter = &view->reporter;
     options->display.output = &view->output;
     options->display.satisfied = &view->viewer.consumer->satisfied;

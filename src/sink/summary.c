@@ -40,9 +40,9 @@ static void report_deaths(const struct summary_sink *summary)
 }
 
 /* Between its two breakpoints, even an empty function takes several microseconds. */
-static void advise(const struct tally *tally, struct reporter *adviser)
+static void advise(const struct tally *tally, struct reporter *adviser, bool moves_to_patches)
 {
-    enum { BRIEF_NS = 25000, MANY_CALLS = 1000 };
+    enum { BRIEF_NS = 25000, MANY_CALLS = 1000, MAX_BEFORE_PATCHES_NS = 30000000 };
     uint64_t all_ns = 0, brief_ns = 0, brief_calls = 0;
     VECTOR_EACH (each, &tally->rows) {
         const struct row *row = *each;
@@ -52,7 +52,8 @@ static void advise(const struct tally *tally, struct reporter *adviser)
             brief_calls += row->calls;
         }
     }
-    if (brief_calls >= MANY_CALLS && brief_ns > all_ns / 2)
+    if (brief_calls >= MANY_CALLS && brief_ns > all_ns / 2 &&
+        (!moves_to_patches || brief_ns < MAX_BEFORE_PATCHES_NS))
         report(adviser, "these calls are so brief that their times are mostly the cost of "
                         "breakpoints; add --fast to measure the calls themselves");
 }
@@ -70,7 +71,7 @@ static void finish(struct sink *sink, uint64_t end_ns)
         table_write(&summary->tally, options->stats, SIZE_MAX, out);
         if (options->histogram)
             table_write_histograms(&summary->tally, out);
-        advise(&summary->tally, options->adviser);
+        advise(&summary->tally, options->adviser, options->moves_to_patches);
     }
     report_deaths(summary);
 }

@@ -34,6 +34,7 @@ struct summary_options {
     key_list keys;
     struct reporter *reporter; /* or NULL */
     struct reporter *adviser;  /* told if the times are mostly those of breakpoints; or NULL */
+    bool moves_to_patches;     /* once breakpoints have cost a little */
 };
 
 struct row {
