@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { DURATION_WIDTH = 8, BAR_WIDTH = 40 };
+enum { SECONDS_WIDTH = 11, DURATION_WIDTH = 8, BAR_WIDTH = 40 };
 
 static void add_name(struct tally *tally, const struct row *row, struct buffer *out)
 {
@@ -18,9 +18,13 @@ static void add_name(struct tally *tally, const struct row *row, struct buffer *
     buffer_add_text(out, row->keys);
 }
 
-static void end_name(const struct row *row, struct buffer *out)
+static void add_seconds(const struct row *row, struct buffer *out)
 {
-    buffer_add_text(out, row->is_estimate ? " (times estimated)\n" : "\n");
+    struct buffer text = {0};
+    buffer_add_text(&text, row->is_estimate ? "~" : "");
+    words_add_seconds(&text, row->time_ns, 1);
+    buffer_add_format(out, "%*s", SECONDS_WIDTH, buffer_text(&text));
+    buffer_free(&text);
 }
 
 static void add_duration(struct buffer *out, uint64_t ns)
@@ -58,6 +62,7 @@ static struct row total_of(const struct tally *tally)
         total.time_ns += (*row)->time_ns;
         total.self_ns += (*row)->self_ns;
         total.failures += (*row)->failures;
+        total.is_estimate |= (*row)->is_estimate;
     }
     return total;
 }
@@ -76,21 +81,23 @@ void table_write(struct tally *tally, bool stats, size_t max_rows, struct buffer
     for (size_t i = 0; i < MIN(tally->rows.count, max_rows); i++) {
         const struct row *row = tally->rows.items[i];
         buffer_add_format(out, "%6.2f ", share_of(row, &total));
-        words_add_seconds(out, row->time_ns, 4);
+        add_seconds(row, out);
         buffer_add_format(out, " %11" PRIu64 " %9" PRIu64 " ",
                           row_figure(row, COLUMN_AVERAGE) / NS_PER_US, row->calls);
         if (stats)
             add_stats(row, false, out);
         add_name(tally, row, out);
-        end_name(row, out);
+        buffer_add_char(out, '\n');
     }
     add_rule(stats, out);
     buffer_add_text(out, "100.00 ");
-    words_add_seconds(out, total.time_ns, 4);
+    add_seconds(&total, out);
     buffer_add_format(out, " %11s %9" PRIu64 " ", "", total.calls);
     if (stats)
         add_stats(&total, true, out);
     buffer_add_text(out, "total\n");
+    if (total.is_estimate)
+        buffer_add_text(out, "~ marks times that are estimated from a sample\n");
     if (tally->lost)
         buffer_add_format(out, "%" PRIu64 " more calls were lost\n", tally->lost);
 }
@@ -121,7 +128,7 @@ void table_write_histograms(struct tally *tally, struct buffer *out)
             continue;
         buffer_add_char(out, '\n');
         add_name(tally, *row, out);
-        end_name(*row, out);
+        buffer_add_text(out, (*row)->is_estimate ? " (times estimated)\n" : "\n");
         add_histogram(&(*row)->latency, out);
     }
 }

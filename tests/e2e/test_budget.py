@@ -42,6 +42,14 @@ def test_hot_function_gives_way_and_comes_back(ltrace):
     assert re.findall(r"umask\((\d+)", run.text) == [str(n + 1) for n in range(rare)]
 
 
+def test_table_marks_estimates(plain_ltrace):
+    run = start(plain_ltrace, "-c", "-e", "getenv+umask")
+    calls, rare = stop(plain_ltrace, run)
+    assert re.search(rf"(?m) ~\d+\.\d{{6}} +\d+ +{calls} getenv$", run.text)
+    assert re.search(rf"(?m) \d+\.\d{{6}} +\d+ +{rare} umask$", run.text)
+    assert run.lines[-1] == "~ marks times that are estimated from a sample"
+
+
 @pytest.mark.parametrize("engine", ["auto", "fast"])
 def test_summary_keeps_exact_counts_and_marks_estimates(ltrace):
     run = start(ltrace, "-c", "--format=json", "-e", "getenv+umask")

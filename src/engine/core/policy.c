@@ -11,6 +11,9 @@ static const uint64_t first_offer_ns = 20 * NS_PER_MS, later_offer_ns = 2 * NS_P
 /* The same for traps that cannot be patched, until the user is told. */
 static const uint64_t warning_ns = 100 * NS_PER_MS;
 
+/* On a busy machine stops take longer, but a short program is still to be spared the agent. */
+enum { MIN_HITS_FOR_AGENT = 2000 };
+
 enum { MAX_WARNINGS_PER_REASON = 3 };
 
 struct trap_use {
@@ -153,10 +156,13 @@ static void warm_up(struct space *space, address_t address, struct trap_use *use
         VECTOR_PUSH(&excess->recent, address);
     *use = (struct trap_use){use->cost_ns + cost_ns, stays};
     uint64_t excess_ns = add_excess(excess, space_core(space), cost_ns, now);
+    heat->hits++;
+    bool is_due = heat->has_offered
+                      ? excess_ns > later_offer_ns
+                      : excess_ns > first_offer_ns && heat->hits >= MIN_HITS_FOR_AGENT;
     if (stays && excess_ns > warning_ns)
         warn_of_hottest(space);
-    else if (!stays && excess_ns > (heat->has_offered ? later_offer_ns : first_offer_ns) &&
-             !traced->offers.count && !space->jobs)
+    else if (!stays && is_due && !traced->offers.count && !space->jobs)
         offer_recent(space);
 }
 

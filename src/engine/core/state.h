@@ -27,6 +27,7 @@ struct excess {
 
 /* The policy's own. */
 struct heat {
+    uint64_t hits;
     struct map uses; /* by the address of a trap that has been hit */
     struct excess patchable, staying;
     bool has_offered, lacks_barriers;
