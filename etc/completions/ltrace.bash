@@ -12,9 +12,9 @@ _ltrace() {
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
         where indent align by sort output format save load allocs show hook debug
-        engine max-overhead)
+        engine max-overhead cgroup)
     local flags=(no-plt no-seccomp list failed demangle no-signals classic color stats histogram top
-        fast drop verbose help version)
+        fast drop verbose help version tree now)
     local takes_value
     takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"
 
@@ -37,7 +37,7 @@ _ltrace() {
     -p) _pids ;;
     --engine) mapfile -t COMPREPLY < <(compgen -W 'auto breakpoints fast' -- "$cur") ;;
     -u) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
-    -F | --config | -o | --output | -l | --library | --save | --load | --allocs | --hook)
+    -F | --config | -o | --output | -l | --library | --save | --load | --allocs | --hook | --cgroup)
         _filedir
         ;;
     --format) _ltrace_words text json chrome folded flamegraph pprof ;;

@@ -14,6 +14,9 @@ _arguments -s -S \
     '*--syscalls=[show only these system calls]:system calls' \
     '--no-seccomp[do not select system calls by a seccomp filter]' \
     '*--probe=[select USDT probes]:provider and name' \
+    '--tree[attach to all descendants too]' \
+    '--cgroup=[attach to a control group]:control group:_directories' \
+    '--now[print where every thread is, and detach]' \
     '--list[print what is selected, and run nothing]' \
     '--slower-than=[keep calls that take longer]:time' \
     '--failed[keep calls that fail]' \

@@ -145,7 +145,7 @@ static inline uint64_t event_key(const struct event *event)
 static inline struct agent_caller event_caller(const struct event *event)
 {
     return (struct agent_caller){event->stub->origin, event->frame->registers.stack,
-                                 event->frame->frame_pointer, event->site->probe};
+                                 event->frame->frame_pointer, event->site->probe, WALK_FROM_TOP};
 }
 
 /* Makes the call go through its stub, so that its return is seen. */
@@ -199,6 +199,14 @@ void ring_finish(struct agent_thread *thread, bool complete);
 
 /* Adds and publishes a record without a payload. */
 void ring_send(struct agent_thread *thread, const struct record *header);
+
+/* app_frames.c */
+
+/* Leaves the ids in the thread's struct agent_app_frames, and returns how many. */
+size_t app_frames_walk(struct agent_thread *thread, uint64_t innermost);
+
+/* WALK_NO_FRAME if there is none. */
+uint64_t app_frames_innermost(struct agent_thread *thread);
 
 /* memory.c */
 
@@ -309,6 +317,9 @@ static inline void narrow_begin(const struct event *event, struct agent_open_cal
 {
     call->outer = event->thread->innermost;
     call->frame_pointer = event->frame->frame_pointer;
+    if (UNLIKELY(agent_state.app_depth))
+        call->app_frame =
+            agent_state.interpreters.count ? app_frames_innermost(event->thread) : WALK_NO_FRAME;
     event->thread->innermost = call->key;
     event_watch_return(event);
 }

@@ -77,10 +77,21 @@ static bool still_holds(const struct agent_known_stack *known, const struct agen
     return true;
 }
 
+static void add_with_app_frames(struct agent_thread *thread, struct record *record,
+                                size_t native_count, size_t app_count)
+{
+    record->probe = (uint32_t)app_count;
+    if (app_count)
+        machine_copy(record->payload + native_count * sizeof(address_t),
+                     thread->app_frames + offsetof(struct agent_app_frames, ids),
+                     app_count * sizeof(address_t));
+    ring_add(thread, record, (native_count + app_count) * sizeof(address_t));
+}
+
 /* Adds the record, or returns false if a rule is missing. The tracer has a copy of each known
- * stack; `code` is its place plus 1, and a record without a payload repeats it. */
+ * stack; `code` is its place plus 1, and a record without native frames repeats it. */
 static bool add_backtrace(struct agent_thread *thread, const struct agent_caller *caller,
-                          struct record *record, size_t depth)
+                          struct record *record, size_t depth, size_t app_count)
 {
     size_t place = agent_home(caller->pc + 64 * caller->stack, AGENT_KNOWN_STACKS), count = 0;
     struct agent_known_stack *known =
@@ -97,7 +108,7 @@ static bool add_backtrace(struct agent_thread *thread, const struct agent_caller
         if (known)
             known->epoch = agent_state.epoch;
     }
-    ring_add(thread, record, count * sizeof(address_t));
+    add_with_app_frames(thread, record, count, app_count);
     if (count) /* the tracer must get it, even if the call is dropped */
         ring_publish(thread);
     return true;
@@ -108,15 +119,23 @@ bool agent_add_stack(struct agent_thread *thread, const struct agent_caller *cal
     size_t depth = MIN(agent_state.backtrace_depth, thread->ring_size / 8 / sizeof(address_t));
     if (!depth)
         return true;
-    struct record *record = ring_reserve(thread, sizeof *record + depth * sizeof(address_t));
+    size_t app_count =
+        agent_state.interpreters.count ? app_frames_walk(thread, caller->app_frame) : 0;
+    struct record *record =
+        ring_reserve(thread, sizeof *record + (depth + app_count) * sizeof(address_t));
     if (!record)
         return false;
-    if (caller->stack && add_backtrace(thread, caller, record, depth))
+    if (app_count && !agent_state.shows_native) {
+        *record = (struct record){.kind = RECORD_BACKTRACE};
+        add_with_app_frames(thread, record, 0, app_count);
+        return true;
+    }
+    if (caller->stack && add_backtrace(thread, caller, record, depth, app_count))
         return true;
 
     /* The tracer clears `caller` if it has made the record itself. */
     thread->caller = *caller;
     if (agent_request(thread, REQUEST_RULES) && thread->caller.pc)
-        add_backtrace(thread, caller, record, depth);
+        add_backtrace(thread, caller, record, depth, app_count);
     return true;
 }

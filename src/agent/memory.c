@@ -3,7 +3,7 @@
  * The tracer would see a fault first and step over it, but if the thread has SIGSEGV blocked, the
  * kernel has by then reset the program's handler. So a page is first tried with a system call, and
  * only one that has been unmapped since can fault. */
-#include "agent/agent.h"
+#include "agent/walk_memory.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -22,6 +22,14 @@ static NEVER_INLINE bool try_page(address_t page)
         return false;
     *agent_page_place(page) = agent_page_tag(page);
     return true;
+}
+
+NEVER_INLINE bool agent_has_pages(address_t from, size_t size)
+{
+    for (address_t page = align_down(from, AGENT_PAGE); page < from + size; page += AGENT_PAGE)
+        if (!agent_page_is_known(page) && !try_page(page))
+            return false;
+    return from + size > from;
 }
 
 size_t agent_read(struct memory_reader *memory, address_t from, void *to, size_t size)

@@ -44,7 +44,7 @@ static void announce_outer(struct agent_thread *thread, struct agent_open_call *
     for (; at != call; at = (struct agent_open_call *)open_call_record(at)->time_ns) {
         const struct record *staged = open_call_record(at);
         struct agent_caller caller = {staged->address, staged->frame, at->frame_pointer,
-                                      staged->probe};
+                                      staged->probe, at->app_frame};
         ring_finish(thread, announce(thread, at, &caller));
     }
 }
@@ -74,7 +74,8 @@ static RARE void pass_over(struct agent_thread *thread, uint64_t key)
             continue;
         announce_outer(thread, call);
         const struct record *staged = open_call_record(call);
-        ring_finish(thread, announce(thread, call, &(struct agent_caller){.pc = staged->address}));
+        struct agent_caller caller = {.pc = staged->address, .app_frame = WALK_NO_FRAME};
+        ring_finish(thread, announce(thread, call, &caller));
         ring_send(thread, &(struct record){.kind = RECORD_LEFT,
                                            .flags = RECORD_LATE,
                                            .probe = staged->probe,
@@ -144,6 +145,7 @@ void narrow_leave(const struct event *event, uint64_t now)
 
     struct agent_caller caller = event_caller(event);
     caller.frame_pointer = call->frame_pointer;
+    caller.app_frame = call->app_frame;
     if (now - AGENT_LOAD(call->time) >= agent_state.least_time &&
         (!agent_state.wants_failed || quick_call_failed(event, &call->kept))) {
         if (!call->is_apart)

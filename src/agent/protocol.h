@@ -8,6 +8,7 @@
 
 #include "agent/offsets.h"
 #include "agent/thread.h"
+#include "runtime/runtime.h"
 
 enum {
     AGENT_STUBS = STUB_COUNT,
@@ -131,7 +132,8 @@ struct agent_state {
     uint64_t least_time;
     uint64_t ns_per_time; /* shifted left by AGENT_SCALE_SHIFT */
     uint32_t open_call_size;
-    uint32_t backtrace_depth;
+    uint32_t backtrace_depth, app_depth;
+    uint8_t shows_native; /* frames beside the application's */
 
     uint8_t drops;
     uint8_t exact_order;
@@ -145,6 +147,7 @@ struct agent_state {
     uint32_t variable_count;
     struct agent_variable variables[AGENT_VARIABLES];
     char shared_name[32]; /* for memfd_create */
+    struct interpreters interpreters;
 };
 
 static inline enum agent_path agent_path_for(const struct agent_state *state)

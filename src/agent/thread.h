@@ -26,7 +26,8 @@ enum agent_request {
 /* The frame that a call was made from. `stack` is 0 if that frame may be gone. */
 struct agent_caller {
     address_t pc, stack, frame_pointer;
-    uint32_t probe; /* of the call */
+    uint32_t probe;     /* of the call */
+    uint64_t app_frame; /* a walk's `innermost` */
 };
 
 struct agent_thread {
@@ -58,6 +59,7 @@ struct agent_thread {
 
     address_t rules;
     address_t known_stacks; /* AGENT_KNOWN_STACKS of struct agent_known_stack, or 0 */
+    address_t app_frames;   /* struct agent_app_frames, or 0 */
     uint64_t random;
     struct agent_caller caller;
     address_t next; /* the memory of threads that have ended stays in this list */
@@ -117,6 +119,7 @@ struct agent_open_call {
             address_t frame_pointer;
         };
     };
+    uint64_t app_frame; /* the innermost at its entry, if its stack is to be read later */
 
     struct capture_kept kept;
     union {
@@ -175,6 +178,13 @@ struct agent_known_stack {
         address_t address;
         uint64_t value;
     } words[];
+};
+
+/* What a thread keeps for walking the application's stack. */
+struct agent_app_frames {
+    uint64_t named[2048][2]; /* frames whose names it has sent */
+    address_t hint;
+    uint64_t ids[];
 };
 
 static inline size_t known_stack_size(size_t depth)

@@ -31,11 +31,14 @@ static const char *path_of(const struct options *options)
     return recording_path(options) ? recording_path(options) : options->output_path;
 }
 
+static bool uses_stdout(const struct options *options)
+{
+    return options->load_path || options->list || options->config.now;
+}
+
 const char *destination_name(const struct options *options)
 {
-    return path_of(options)                      ? path_of(options)
-           : options->load_path || options->list ? "stdout"
-                                                 : "stderr";
+    return path_of(options) ? path_of(options) : uses_stdout(options) ? "stdout" : "stderr";
 }
 
 static struct error *open_file(const struct options *options, const char *path, int *fd)
@@ -77,7 +80,7 @@ static struct error *check_allocs(const struct options *options, int fd)
 
 struct error *destination_open(const struct options *options, int *fd)
 {
-    *fd = options->load_path || options->list ? STDOUT_FILENO : STDERR_FILENO;
+    *fd = uses_stdout(options) ? STDOUT_FILENO : STDERR_FILENO;
     struct error *error = path_of(options) ? open_file(options, path_of(options), fd) : NULL;
     if (error)
         return error;

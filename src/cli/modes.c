@@ -6,7 +6,9 @@ enum mode {
 
     /* Where the calls come from. */
     COMMAND,
-    ATTACH,
+    PIDS,
+    TREE,
+    CGROUP,
     LOAD,
     USER,
 
@@ -24,6 +26,7 @@ enum mode {
     HOOK,
     BREAKPOINTS,
     BUDGET,
+    NOW,
     LIST,
     SAVE,
     ALLOCS,
@@ -41,7 +44,7 @@ enum mode {
 _Static_assert(MODE_COUNT <= 64, "a set of modes is one word");
 
 #define M(mode) (UINT64_C(1) << (mode))
-#define LIVE (M(COMMAND) | M(ATTACH))
+#define LIVE (M(COMMAND) | M(PIDS) | M(CGROUP))
 #define ANY_FORMAT (M(JSON) | M(PROFILE_FORMAT))
 
 static uint64_t modes_of(const struct options *options)
@@ -50,7 +53,9 @@ static uint64_t modes_of(const struct options *options)
     const bool holds[MODE_COUNT] = {
         [ALWAYS] = true,
         [COMMAND] = config->command,
-        [ATTACH] = config->pids.count,
+        [PIDS] = config->pids.count,
+        [TREE] = config->tree,
+        [CGROUP] = config->cgroup,
         [LOAD] = options->load_path,
         [USER] = config->user,
         [NO_DEFAULT] = options->no_default,
@@ -66,6 +71,7 @@ static uint64_t modes_of(const struct options *options)
         [HOOK] = config->hook_path,
         [BREAKPOINTS] = config->engine == CHOOSE_BREAKPOINTS,
         [BUDGET] = config->max_overhead > 0,
+        [NOW] = config->now,
         [LIST] = options->list,
         [SAVE] = options->save_path,
         [ALLOCS] = options->allocs_path,
@@ -89,6 +95,17 @@ static const struct rule {
     uint64_t excludes, needs;
     const char *message;
 } rules[] = {
+    {TREE, 0, M(PIDS), "--tree needs -p PID; for a command, -f follows all its children"},
+    {NOW, M(COMMAND) | M(LOAD), M(PIDS) | M(CGROUP),
+     "--now looks at running processes, so it needs -p PID or --cgroup, and no command or --load"},
+    {NOW,
+     M(IMPORTS) | M(OTHER_SELECTION) | M(SPAN) | M(NARROW) | M(MAX_CALLS) | M(VARIABLES) | M(LIST) |
+         M(SAVE) | M(ALLOCS) | M(SUMMARY) | M(PROFILE_FORMAT),
+     0,
+     "--now traces no calls, and prints text or json; leave out -e, -x, -S, -c, --slower-than, "
+     "--save and the like"},
+    {LIST, M(TREE) | M(CGROUP), 0,
+     "--list looks at the processes that -p names, so it has no --tree or --cgroup"},
     {LIST, M(LOAD), LIVE, "--list needs a command, -p PID or a library file"},
     {ALWAYS, 0, LIVE | M(LOAD),
      "nothing to trace: give a command, -p PID or --load FILE; ltrace --help says more"},

@@ -1,6 +1,7 @@
 #include "cli/option_table.h"
 
 #include "cli/option_values.h"
+#include "sysdeps/members.h"
 
 #define AT(member) .field = offsetof(struct options, member)
 
@@ -34,6 +35,20 @@ static struct error *add_pids(struct options *options, UNUSED const struct optio
         text += length;
     }
     return error;
+}
+
+static struct error *set_cgroup(struct options *options, UNUSED const struct option_row *row,
+                                const char *text)
+{
+    if (options->config.cgroup)
+        return error_new("there can be only one; name a group that is above both");
+    char *folder;
+    struct error *error = members_find_cgroup(text, &folder);
+    if (error)
+        return error;
+    options->config.cgroup = arena_substring(&options->arena, folder, strlen(folder));
+    free(folder);
+    return NULL;
 }
 
 static struct error *add_library(struct options *options, UNUSED const struct option_row *row,
@@ -201,6 +216,8 @@ static struct error *set_action(struct options *options, const struct option_row
 const struct option_row option_rows[] = {
     {.help = "What to trace (by default, the calls that the program makes to libraries)"},
     {'p', NULL, "PIDS", "attach to running processes; Ctrl-C detaches", .apply = add_pids},
+    {0, "tree", NULL, "with -p, all their present and later descendants too", option_set_flag, AT(config.tree)},
+    {0, "cgroup", "PATH", "attach to a systemd unit or a container", .apply = set_cgroup},
     {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow)},
     {'u', NULL, "USER", "run the command as that user", option_set_text, AT(config.user)},
     {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports)},
@@ -213,6 +230,7 @@ const struct option_row option_rows[] = {
     {0, "syscalls", "LIST", "only these system calls", .apply = add_syscalls},
     {0, "no-seccomp", NULL, "with -f, do not select them by a seccomp filter", option_set_flag, AT(config.no_seccomp)},
     {0, "probe", "PROVIDER:NAME", "USDT probes; globs are allowed", option_add_filter, AT(config.usdt)},
+    {0, "now", NULL, "print where every thread is, and detach", option_set_flag, AT(config.now)},
     {0, "list", NULL, "print what is selected, and run nothing", option_set_flag, AT(list)},
 
     {.help = "Which calls to keep"},

@@ -14,6 +14,7 @@ enum {
     DEFAULT_KEY_STRING = 256, /* strings that differ late must not share a row */
     DEFAULT_ARRAY = 4,
     DEFAULT_KEY_FRAMES = 16,
+    DEFAULT_NOW_FRAMES = 64,
     SEARCHED_NATIVE_FRAMES = 32, /* for the line that made a call */
     SEARCHED_APP_FRAMES = 256,
 };
@@ -167,7 +168,9 @@ static void settle_depths(struct options *options)
     uint32_t shown = config->shown_depth;
     if (options->load_path)
         return;
-    if (by_stack && !shown)
+    if (config->now && !shown)
+        shown = DEFAULT_NOW_FRAMES;
+    else if (by_stack && !shown)
         shown = DEFAULT_KEY_FRAMES;
     else if (options->summary && !by_stack)
         shown = 0;
@@ -222,6 +225,21 @@ static void settle_capture(struct options *options)
     config->wants_callers = options->save_path || keys_find(&table->keys, KEY_CALLER);
 }
 
+static void settle_service(struct options *options)
+{
+    struct trace_config *config = &options->config;
+    const key_list *keys = &options->table.keys;
+    uint64_t threshold_ns = options->narrow.slower_than_ns;
+    bool shows_each_call = !options->summary && options->format <= FORMAT_CHROME;
+    config->follow = !config->now && (config->follow || config->tree || config->cgroup);
+    if (config->now)
+        config->engine = CHOOSE_BREAKPOINTS; /* of which it plants none */
+    if (trace_attaches(config) && shows_each_call && threshold_ns != NARROW_ANY_TIME)
+        config->stuck_ns = MAX(threshold_ns, 1);
+    config->wants_names = config->now || options->save_path || options->format == FORMAT_CHROME ||
+                          keys_find(keys, KEY_THREAD) || keys_find(keys, KEY_PROCESS);
+}
+
 static void settle_display(struct options *options)
 {
     const struct trace_config *config = &options->config;
@@ -230,7 +248,7 @@ static void settle_display(struct options *options)
         (struct render_limits){config->limits.string, config->limits.array, config->classic,
                                options->verbose, config->limits.path};
     display->backtrace_depth = config->shown_depth;
-    display->hides_stacks = !config->shown_depth && !options->load_path;
+    display->hides_stacks = options->wants_lines && !config->shown_depth && !options->load_path;
     display->bare_names = config->bare_names;
     display->thread_exits = config->follow;
     display->bare_thread_id = options->output_path;
@@ -287,6 +305,7 @@ struct error *options_parse(struct options *options, int argc, char **argv,
         options->no_default = true;
         options->config.own_entry = allocs_symbol_prototype;
     }
+    settle_service(options);
     settle_capture(options);
     settle_digest(options);
     settle_display(options);

@@ -8,6 +8,7 @@
 #include "sink/chrome.h"
 #include "sink/json.h"
 #include "sink/profile.h"
+#include "sink/snapshot.h"
 #include "sink/span.h"
 #include "sink/summary.h"
 #include "sink/text.h"
@@ -74,6 +75,8 @@ static void say(struct reporter *reporter, const char *message)
 static struct sink *format_sink_new(struct options *options)
 {
     const struct display *display = &options->display;
+    if (options->config.now)
+        return snapshot_sink_new(display, options->format == FORMAT_JSON);
     if (options->summary)
         return summary_sink_new(display, &options->table);
     switch (options->format) {

@@ -43,6 +43,7 @@ struct call {
     uint32_t process, thread;
     uint32_t depth; /* how many traced calls it is inside */
     bool inherited; /* a forked child's copy, whose entry the sink has not seen */
+    bool was_found; /* a system call that began before the trace */
     address_t return_address;
     uint64_t start_ns;
     struct call_link parent;

@@ -9,6 +9,7 @@ enum {
     MAX_THREADS = 1 << 18,
     MAX_FRAMES = 1 << 16,
     MAX_HELD_SIZE = 512,
+    MAX_NAME_SIZE = 64,
 };
 
 struct decoder {
@@ -212,6 +213,14 @@ static void note_variable(struct decoder *decoder, struct decoded_thread *thread
                       record_payload_size(record));
 }
 
+static void note_name(struct decoder *decoder, const struct decoded_thread *thread,
+                      const struct record *record)
+{
+    char name[MAX_NAME_SIZE + 1] = "";
+    memcpy(name, record->payload, MIN(record_payload_size(record), MAX_NAME_SIZE));
+    send(decoder, thread, record, (struct event){.kind = EVENT_NAME, .name = name});
+}
+
 /* Returns false for a record that is about a thread. */
 static bool consume_general(struct decoder *decoder, const struct record *record)
 {
@@ -248,6 +257,7 @@ static bool consume_general(struct decoder *decoder, const struct record *record
         if (record->code < BUCKET_COUNT && event.probe->selected)
             send(decoder, NULL, record, event);
         return true;
+    case RECORD_NAME:
     case RECORD_LEFT:
         return false;
     default:
@@ -278,6 +288,9 @@ __attribute__((noinline)) static void consume_rare(struct decoder *decoder,
         break;
     case RECORD_VARIABLE:
         note_variable(decoder, thread, record);
+        break;
+    case RECORD_NAME:
+        note_name(decoder, thread, record);
         break;
     case RECORD_LEFT:
         pairing_left(&decoder->pairing, thread, record);
@@ -322,6 +335,8 @@ static inline void consume_call(struct decoder *decoder, struct decoded_thread *
         decoder->held->size = record->size;
         if (record_payload_size(record))
             memcpy(decoder->held->payload, record->payload, record_payload_size(record));
+    } else if (UNLIKELY(record->flags & RECORD_FOUND)) {
+        pairing_found(&decoder->pairing, thread, probe, record);
     } else {
         pairing_call(&decoder->pairing, thread, probe, record);
     }

@@ -191,6 +191,21 @@ void pairing_call(struct pairing *pairing, struct decoded_thread *thread,
         end_call(pairing, process, open, is_instant ? CALL_INSTANT : CALL_NO_RETURN);
 }
 
+/* Inside a traced call it has begun after the attach, whatever it looks like. */
+void pairing_found(struct pairing *pairing, struct decoded_thread *thread,
+                   const struct decoded_probe *probe, const struct record *record)
+{
+    struct call call = {.was_found = true};
+    introduce(pairing, thread, &call, probe, NULL, record);
+    describe_entry(thread, &call, record);
+    if (follow(thread->innermost) || follow(thread->syscall))
+        return;
+    call.start_ns -= MIN(record->frame, call.start_ns);
+    sink_enter(pairing->sink, &call);
+    call.outcome = CALL_UNFINISHED;
+    pairing->sink->leave(pairing->sink, &call);
+}
+
 static struct open_call *find_returning(struct decoded_thread *thread, const struct record *record)
 {
     struct open_call *open = follow(thread->syscall);

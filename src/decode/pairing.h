@@ -43,6 +43,10 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
 void pairing_left(struct pairing *pairing, struct decoded_thread *thread,
                   const struct record *record);
 
+/* For a RECORD_FOUND. */
+void pairing_found(struct pairing *pairing, struct decoded_thread *thread,
+                   const struct decoded_probe *probe, const struct record *record);
+
 /* A short cut for a function call without flags, stack or variables whose very next record is its
  * return. Returns false, having done nothing, if the call would abandon another. */
 bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread,

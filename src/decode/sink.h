@@ -6,6 +6,7 @@
 enum event_kind {
     EVENT_START,  /* `wall_ns` */
     EVENT_THREAD, /* a thread is seen for the first time */
+    EVENT_NAME,   /* `name` */
     EVENT_SIGNAL, /* `code`, `pc` */
     EVENT_EXEC,   /* `former_thread` */
     EVENT_EXIT,   /* `code` is the wait status */
@@ -20,6 +21,7 @@ struct event {
     int code;
     uint64_t time_ns, wall_ns, count;
     address_t pc;
+    const char *name;
     const struct decoded_probe *probe;
     struct record_totals totals;
     bool is_estimate;

@@ -30,8 +30,12 @@ struct trace_digest {
 struct trace_config {
     char **command; /* or NULL */
     VECTOR(pid_t) pids;
-    const char *user; /* -u, or NULL */
-    bool follow;      /* -f */
+    bool tree;          /* their descendants too */
+    const char *cgroup; /* the folder of a control group whose processes are traced, or NULL */
+    bool now;           /* show where each thread is, and detach */
+    uint64_t stuck_ns;  /* show a thread that stays this long in its call after the attach; or 0 */
+    const char *user;   /* -u, or NULL */
+    bool follow;        /* -f */
 
     /* The filters are never NULL. */
     bool default_imports;     /* none of -e, -l, -L and -g was given */
@@ -54,6 +58,7 @@ struct trace_config {
     bool classic;                /* --classic: follow the pointers in DWARF's structs */
     struct plan_limits limits;
     bool wants_values;  /* else payloads are empty, and failures unknown */
+    bool wants_names;   /* of threads */
     bool wants_callers; /* a location for each call's return address */
     struct trace_digest digest;
 
@@ -75,8 +80,13 @@ struct trace_config {
     unsigned debug;       /* enum debug_topic */
 };
 
+static inline bool trace_attaches(const struct trace_config *config)
+{
+    return config->pids.count || config->cgroup;
+}
+
 /* May the traced programs be kept waiting for a reader of the trace that has stopped? */
 static inline bool trace_may_wait_for_reader(const struct trace_config *config)
 {
-    return !config->pids.count && !config->drop;
+    return !trace_attaches(config) && !config->drop;
 }

@@ -134,6 +134,21 @@ struct probe *registry_syscall(struct registry *registry, const struct abi *abi,
     return probe == &registry->unselected ? NULL : probe;
 }
 
+struct probe *registry_any_syscall(struct registry *registry, const struct abi *abi, long number)
+{
+    uint64_t key = ~((uint64_t)abi->audit_arch << 32) ^ (uint32_t)number;
+    struct probe *probe = map_get(&registry->syscalls, key);
+    if (probe || registry->syscalls.count >= MAX_SYSCALL_NUMBERS)
+        return probe;
+    char *name = number < 0 ? alloc_string(NO_SYSCALL_NAME) : syscall_name(abi, number);
+    probe = add_probe(registry, "SYS",
+                      &(struct probe){.kind = PROBE_SYSCALL, .name = name, .qualified = true});
+    free(name);
+    if (probe)
+        map_put(&registry->syscalls, key, probe);
+    return probe;
+}
+
 struct definer {
     struct registry *registry;
     const struct module *module;

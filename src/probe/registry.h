@@ -48,6 +48,10 @@ const struct probe *registry_found_variable(const struct registry *registry, con
 /* NULL for a system call that is not selected. */
 struct probe *registry_syscall(struct registry *registry, const struct abi *abi, long number);
 
+/* Whether or not it is selected. A negative number stands for being in no system call. NULL if
+ * there are too many probes. */
+struct probe *registry_any_syscall(struct registry *registry, const struct abi *abi, long number);
+
 /* A probe's prototype, and the module that defines it ("" if none does). `home` is NULL for a
  * system call. */
 struct proto_match registry_prototype(struct registry *registry, const struct probe *probe,

@@ -175,9 +175,11 @@ struct error *attach_process(struct loop *loop, pid_t tid)
     }
     struct error *error = NULL;
     bool any = seize_process(loop, status.process, 0, &error);
-    if (error)
-        return error;
-    return any ? seize_sharers(loop, status.process) : ptrace_explain_refusal(tid, EPERM);
+    if (!error)
+        error = any ? seize_sharers(loop, status.process) : ptrace_explain_refusal(tid, EPERM);
+    if (error && (known = find_process(loop, status.process)))
+        known->space->is_partial = true;
+    return error;
 }
 
 struct error *attach_command(struct loop *loop, struct launch *launch)

@@ -24,6 +24,7 @@ struct space {
     size_t processes;
     struct task *tasks;
     address_t gadget; /* a system call instruction, once found */
+    bool is_partial;  /* some thread in it has refused us, and would die of an edit */
 
     size_t jobs;            /* that are queued or under way */
     uint64_t held_until_ns; /* a job keeps the stops of its tasks from being handled */

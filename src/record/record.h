@@ -62,6 +62,9 @@ enum record_kind {
      * payload is what its entry plan captured. */
     RECORD_VARIABLE = 13,
 
+    /* The thread's name from now on. Payload: text, with no NUL. */
+    RECORD_NAME = 20,
+
     /* What the user was told about calls that the trace leaves out. Payload: text, with no NUL. */
     RECORD_NOTICE = 24,
 
@@ -82,6 +85,9 @@ enum record_flag {
     RECORD_NO_RETURN = 1 << 1,
     /* Return: failed by its prototype's rule. `code` is the errno value, or 0 if none is known. */
     RECORD_FAILED = 1 << 2,
+    /* Call: a system call that the thread has been found in, and whose return will not be seen.
+     * It has lasted for at least `frame` nanoseconds. */
+    RECORD_FOUND = 1 << 3,
     /* Call, RECORD_LEFT: it comes after records with a later time. */
     RECORD_LATE = 1 << 7,
     /* Totals: all but the number of calls is worked out from a sample. */
@@ -89,6 +95,9 @@ enum record_flag {
 };
 
 enum { LEFT_FOR_GOOD = 1 };
+
+/* Of the RECORD_FOUND call of a thread that is in no system call. */
+#define NO_SYSCALL_NAME "none"
 
 /* In the payload of a RECORD_LOCATION. */
 enum location_flag {

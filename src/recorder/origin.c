@@ -149,11 +149,11 @@ static void end_definition(struct walk *walk, uint64_t id, size_t size)
 }
 
 static size_t walk_application(struct recorder *recorder, const struct stopped_thread *thread,
-                               uint64_t *ids)
+                               const struct backtrace_start *start, uint64_t *ids)
 {
     struct address_space *space = thread->space;
     const struct interpreters *interpreters = recorder_interpreters(recorder, space);
-    if (!interpreters->count)
+    if (!interpreters->count || !start->thread_pointer)
         return 0;
     if (!recorder->pages)
         recorder->pages = remote_pages_new();
@@ -162,7 +162,8 @@ static size_t walk_application(struct recorder *recorder, const struct stopped_t
     self.thread = thread;
     self.walk = (struct walk){
         .memory = remote_pages_begin(recorder->pages, &space->memory),
-        .thread_pointer = space->abi->thread_pointer(thread->tid, thread->registers),
+        .thread_pointer = start->thread_pointer,
+        .innermost = start->app_frame,
         .hint = &recorder->hints[(size_t)thread->tid % COUNT_OF(recorder->hints)],
         .ids = ids,
         .room = recorder->config->app_depth,
@@ -172,36 +173,51 @@ static size_t walk_application(struct recorder *recorder, const struct stopped_t
     return runtime_walk(interpreters, &self.walk);
 }
 
-static size_t walk_native(struct recorder *recorder, const struct stopped_thread *thread,
-                          const struct unwind_registers *start, size_t depth)
+void recorder_unwind(struct recorder *recorder, const struct stopped_thread *thread,
+                     const struct backtrace_start *start, struct backtrace *backtrace)
 {
-    size_t count = unwind_program(thread->space, start, recorder->frames, depth);
-    for (size_t i = 0; i < count; i++)
-        recorder_locate(recorder, thread, recorder->frames[i]);
-    return count;
+    const struct trace_config *config = recorder->config;
+    size_t room = 3 * (size_t)config->backtrace_depth;
+    backtrace->native_count = backtrace->app_count = 0;
+    if (!room)
+        return;
+    if (!backtrace->frames)
+        backtrace->frames = alloc_zeroed(room + config->app_depth, sizeof(address_t));
+    address_t *frames = backtrace->frames;
+    backtrace->app_count = walk_application(recorder, thread, start, frames + room);
+
+    /* The application's line is not among an interpreter's native frames. */
+    size_t depth = backtrace->app_count ? config->shown_depth : config->backtrace_depth;
+    if (depth)
+        backtrace->native_count = unwind_program(thread->space, &start->registers, frames, depth);
+    memmove(frames + backtrace->native_count, frames + room, backtrace->app_count * sizeof *frames);
+}
+
+void recorder_locate_all(struct recorder *recorder, const struct stopped_thread *thread,
+                         const struct backtrace *backtrace)
+{
+    for (size_t i = 0; i < backtrace->native_count; i++)
+        recorder_locate(recorder, thread, backtrace->frames[i]);
+}
+
+void recorder_add_backtrace(struct recorder *recorder, const struct stopped_thread *thread,
+                            const struct backtrace *backtrace)
+{
+    struct record header = {.kind = RECORD_BACKTRACE,
+                            .code = (uint16_t)recorder->config->shown_depth,
+                            .thread = (uint32_t)thread->tid,
+                            .probe = (uint32_t)backtrace->app_count};
+    if (recorder->config->backtrace_depth)
+        recorder_add(recorder, &header, backtrace->frames,
+                     (backtrace->native_count + backtrace->app_count) * sizeof(address_t));
 }
 
 void recorder_backtrace(struct recorder *recorder, const struct stopped_thread *thread,
-                        const struct unwind_registers *start)
+                        const struct backtrace_start *start)
 {
-    const struct trace_config *config = recorder->config;
-    if (!config->backtrace_depth)
-        return;
-
-    size_t room = 3 * (size_t)config->backtrace_depth;
-    if (!recorder->frames)
-        recorder->frames = alloc_zeroed(room + config->app_depth, sizeof *recorder->frames);
-    size_t app_count = walk_application(recorder, thread, recorder->frames + room);
-
-    /* The application's line is not among an interpreter's native frames. */
-    size_t depth = app_count ? config->shown_depth : config->backtrace_depth;
-    size_t count = depth ? walk_native(recorder, thread, start, depth) : 0;
-    memmove(recorder->frames + count, recorder->frames + room, app_count * sizeof(address_t));
-    struct record header = {.kind = RECORD_BACKTRACE,
-                            .code = (uint16_t)config->shown_depth,
-                            .thread = (uint32_t)thread->tid,
-                            .probe = (uint32_t)app_count};
-    recorder_add(recorder, &header, recorder->frames, (count + app_count) * sizeof(address_t));
+    recorder_unwind(recorder, thread, start, &recorder->backtrace);
+    recorder_locate_all(recorder, thread, &recorder->backtrace);
+    recorder_add_backtrace(recorder, thread, &recorder->backtrace);
 }
 
 void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
@@ -213,7 +229,11 @@ void recorder_origin(struct recorder *recorder, const struct stopped_thread *thr
         return;
     struct registers registers = *thread->registers;
     registers_move(&registers, from->return_address, from->stack);
-    struct unwind_registers start = {.pc = from->return_address, .pc_is_return_address = is_call};
-    thread->space->abi->dwarf_registers(&registers, start.dwarf);
+    const struct abi *abi = thread->space->abi;
+    struct backtrace_start start = {
+        .registers = {.pc = from->return_address, .pc_is_return_address = is_call}};
+    abi->dwarf_registers(&registers, start.registers.dwarf);
+    if (recorder_interpreters(recorder, thread->space)->count)
+        start.thread_pointer = abi->thread_pointer(thread->tid, &registers);
     recorder_backtrace(recorder, thread, &start);
 }

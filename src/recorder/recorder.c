@@ -7,7 +7,7 @@ void recorder_free(struct recorder *recorder)
 {
     buffer_free(&recorder->pending);
     buffer_free(&recorder->payload);
-    free(recorder->frames);
+    free(recorder->backtrace.frames);
     free(recorder->pages);
     map_free(&recorder->refused);
 }
@@ -83,14 +83,15 @@ void recorder_capture(struct recorder *recorder, const struct stopped_thread *th
     if (plan->needs[phase])
         registers_get_vectors(thread->tid, request->registers->vectors,
                               request->registers->extended);
-    struct remote_run remote = {.run = {.registers = request->registers,
-                                        .kept = request->kept,
-                                        .memory = &thread->space->memory.reader,
-                                        .read_errno = read_errno,
-                                        .payload = record->payload,
-                                        .room = plan->payload_max[phase]},
-                                .thread = thread,
-                                .code = request->code};
+    struct remote_run remote = {
+        .run = {.registers = request->registers,
+                .kept = request->kept,
+                .memory = thread->memory ? thread->memory : &thread->space->memory.reader,
+                .read_errno = read_errno,
+                .payload = record->payload,
+                .room = plan->payload_max[phase]},
+        .thread = thread,
+        .code = request->code};
     size_t size = capture_execute(plan, phase, &remote.run);
     if (phase == CAPTURE_ENTRY) {
         record->time_ns = clock_now_ns();

@@ -4,12 +4,18 @@
 
 #include "probe/registry.h"
 
+/* The native frames, then the application's. */
+struct backtrace {
+    address_t *frames; /* the caller's to free; NULL at first */
+    size_t native_count, app_count;
+};
+
 struct recorder {
     const struct trace_config *config;
     struct registry *registry;
     struct record_consumer *consumer; /* NULL discards */
     struct buffer pending, payload;
-    address_t *frames; /* room for one backtrace */
+    struct backtrace backtrace;
 
     /* For application frames. */
     struct remote_pages *pages;
@@ -21,6 +27,7 @@ struct stopped_thread {
     pid_t tid, pid;
     struct address_space *space;
     const struct registers *registers; /* may be NULL for a system call without a backtrace */
+    struct memory_reader *memory;      /* to capture values from; NULL for the space's */
 };
 
 void recorder_free(struct recorder *recorder);
@@ -46,9 +53,23 @@ const struct interpreters *recorder_interpreters(struct recorder *recorder,
 void recorder_origin(struct recorder *recorder, const struct stopped_thread *thread,
                      const struct call_frame *from, bool is_call);
 
+struct backtrace_start {
+    struct unwind_registers registers;
+    address_t thread_pointer; /* 0 if it is not known */
+    uint64_t app_frame;       /* a walk's `innermost` */
+};
+
 /* Adds a backtrace, if the options want one. */
 void recorder_backtrace(struct recorder *recorder, const struct stopped_thread *thread,
-                        const struct unwind_registers *start);
+                        const struct backtrace_start *start);
+
+/* The same in three steps, of which only the first needs the thread's stack. */
+void recorder_unwind(struct recorder *recorder, const struct stopped_thread *thread,
+                     const struct backtrace_start *start, struct backtrace *backtrace);
+void recorder_locate_all(struct recorder *recorder, const struct stopped_thread *thread,
+                         const struct backtrace *backtrace);
+void recorder_add_backtrace(struct recorder *recorder, const struct stopped_thread *thread,
+                            const struct backtrace *backtrace);
 
 /* Adds the values of the --show variables, for the thread's next call. */
 void recorder_variables(struct recorder *recorder, const struct stopped_thread *thread);

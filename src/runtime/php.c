@@ -3,7 +3,7 @@
 #include "runtime/walk.h"
 
 /* What all versions agree on. */
-enum { FRAME_OPLINE = 0, FRAME_FUNCTION = 24, FRAME_CALLER = 48, FRAME_SIZE = 56 };
+enum { FRAME_OPLINE = 0, FRAME_FUNCTION = 24, FRAME_CALLER = 48, FRAME_HEAD_SIZE = 56 };
 enum { FUNCTION_NAME = 8, FUNCTION_CLASS = 16, CLASS_NAME = 8, OPLINE_LINE = 24 };
 enum { USER_FUNCTION = 2, EVAL_CODE = 4 };
 enum { STRING_TYPE = 4, STRING_HASH = 8, STRING_LENGTH = 16, STRING_BYTES = 24 };
@@ -121,7 +121,7 @@ static void walk_frames(struct walk *walk)
 {
     size_t function_file = facts_of(walk)->layout.function_file;
     address_t frame = find_innermost(walk);
-    for (size_t steps = 0; walk_goes_on(walk, steps) && walk_has(walk, frame, FRAME_SIZE);
+    for (size_t steps = 0; walk_goes_on(walk, steps) && walk_has(walk, frame, FRAME_HEAD_SIZE);
          steps++, frame = walk_peek(walk, frame + FRAME_CALLER)) {
         address_t function = walk_peek(walk, frame + FRAME_FUNCTION);
         uint8_t type = function ? (uint8_t)walk_word(walk, function) : 0;

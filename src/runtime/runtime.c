@@ -7,6 +7,8 @@ const size_t runtime_count = COUNT_OF(runtimes);
 size_t runtime_walk(const struct interpreters *interpreters, struct walk *walk)
 {
     walk->count = 0;
+    if (walk->innermost == WALK_NO_FRAME)
+        return 0;
     for (size_t i = 0; i < interpreters->count && !walk->count; i++) {
         walk->interpreter = &interpreters->items[i];
         runtimes[walk->interpreter->runtime]->walk(walk);

@@ -5,7 +5,7 @@
  * hold, so all that it reads may be damaged or changing: every loop has a bound, and every object
  * is checked before it is named.
  *
- * To add a runtime, write one file that defines a `struct runtime`, and list that in runtime.c. */
+ * doc/contributing.md says how to add a runtime. */
 #pragma once
 
 #include "base/memory.h"
@@ -49,14 +49,21 @@ struct runtime_module {
     address_t (*search)(const struct runtime_module *self, const char *text);
 };
 
+/* No frame has either id. */
+enum { WALK_FROM_TOP, WALK_NO_FRAME };
+
 struct walk {
     struct memory_reader *memory;
     address_t thread_pointer;
     address_t *hint; /* kept from one walk of a thread to the next; any value is safe */
 
+    /* For a call that began earlier, the id of what was then the innermost frame. Those that have
+     * come since are left out, and all if that is gone. */
+    uint64_t innermost;
+
     /* A frame's id stands for its function, file and line. It is a hash of what they are read from,
      * since an interpreter gives the addresses of code that it has freed to other code. */
-    uint64_t *ids; /* may be NULL */
+    uint64_t *ids;
     size_t count, room;
 
     /* Unless it is NULL, `begin` is called for each frame, and returns NULL if that has been

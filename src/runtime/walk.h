@@ -96,9 +96,9 @@ static inline uint64_t walk_id(uint64_t hash)
  * walk_begin_file(), write the file's name, and call walk_end_definition(). */
 static inline bool walk_add(struct walk *walk, uint64_t hash)
 {
-    if (walk->ids)
-        walk->ids[walk->count] = walk_id(hash);
-    walk->count++;
+    if (UNLIKELY(walk->innermost) && !walk->count && walk->innermost != walk_id(hash))
+        return false;
+    walk->ids[walk->count++] = walk_id(hash);
     return UNLIKELY(walk->begin) && walk_begin_definition(walk, walk_id(hash));
 }
 

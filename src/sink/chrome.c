@@ -1,16 +1,23 @@
 #include "sink/chrome.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "sink/json.h"
 #include "sink/json_value.h"
 
 static const char opening[] = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n";
+
+struct track {
+    uint32_t process, thread;
+    char name[];
+};
 
 struct chrome_sink {
     struct sink sink;
     const struct display *display;
     struct buffer *out;
     struct arena values;
+    struct map tracks; /* by thread */
     uint64_t start_ns;
     bool has_begun;
 };
@@ -61,16 +68,52 @@ static void leave(struct sink *sink, struct call *call)
     display_commit(chrome->display);
 }
 
+static void add_name(struct chrome_sink *chrome, const struct track *track, const char *kind,
+                     const char *name)
+{
+    begin_event(chrome, "M", kind, track->process, track->thread, 0);
+    buffer_add_text(chrome->out, ",\"args\":{\"name\":");
+    json_add_name(chrome->out, name);
+    buffer_add_text(chrome->out, "}}");
+}
+
+/* Takes `track`, which may be NULL. A track has one name, so it gets the thread's last. */
+static void end_track(struct chrome_sink *chrome, struct track *track)
+{
+    if (!track)
+        return;
+    bool is_main = track->thread == track->process;
+    const char *unnamed = is_main ? "main thread" : "thread";
+    add_name(chrome, track, "thread_name", *track->name ? track->name : unnamed);
+    if (is_main && *track->name)
+        add_name(chrome, track, "process_name", track->name);
+    free(track);
+}
+
+static void put_track(struct chrome_sink *chrome, const struct event *event)
+{
+    const char *name = event->kind == EVENT_NAME ? event->name : "";
+    size_t size = strlen(name) + 1;
+    struct track *track = alloc_zeroed(1, sizeof *track + size);
+    *track = (struct track){event->process, event->thread};
+    memcpy(track->name, name, size);
+    struct track *former = map_put(&chrome->tracks, event->thread, track);
+    if (event->kind == EVENT_NAME)
+        free(former);
+    else
+        end_track(chrome, former);
+}
+
 static void event(struct sink *sink, const struct event *event)
 {
     struct chrome_sink *chrome = chrome_of(sink);
     const char *type = json_type_of_event(event, chrome->display);
     if (event->kind == EVENT_START)
         chrome->start_ns = event->time_ns;
-    if (event->kind == EVENT_THREAD) {
-        begin_event(chrome, "M", "thread_name", event->process, event->thread, 0);
-        buffer_add_format(chrome->out, ",\"args\":{\"name\":\"%s\"}}",
-                          event->thread == event->process ? "main thread" : "thread");
+    if (event->kind == EVENT_EXIT)
+        end_track(chrome, map_remove(&chrome->tracks, event->thread));
+    if (event->kind == EVENT_NAME || event->kind == EVENT_THREAD) {
+        put_track(chrome, event);
     } else if (type) {
         begin_event(chrome, "i", type, event->process, event->thread, event->time_ns);
         buffer_add_format(chrome->out, ",\"cat\":\"event\",\"args\":{\"type\":\"%s\"", type);
@@ -84,6 +127,9 @@ static void finish(struct sink *sink, uint64_t end_ns)
 {
     (void)end_ns;
     struct chrome_sink *chrome = chrome_of(sink);
+    MAP_EACH (entry, &chrome->tracks)
+        end_track(chrome, entry->value);
+    map_free(&chrome->tracks);
     buffer_add_text(chrome->out, chrome->has_begun ? "\n" : opening);
     buffer_add_text(chrome->out, "]}\n");
 }
@@ -91,6 +137,7 @@ static void finish(struct sink *sink, uint64_t end_ns)
 static void release(struct sink *sink)
 {
     arena_free(&chrome_of(sink)->values);
+    map_free_with_values(&chrome_of(sink)->tracks);
     free(chrome_of(sink));
 }
 

@@ -104,8 +104,8 @@ static void add_failure(struct buffer *out, int number)
         buffer_add_format(out, ",\"errno\":\"%d\"", number);
 }
 
-static void add_variables(struct buffer *out, const struct call *call,
-                          const struct render_limits *limits, struct arena *arena)
+void json_add_variables(struct buffer *out, const struct call *call,
+                        const struct render_limits *limits, struct arena *arena)
 {
     struct named_values values;
     call_variables(call, arena, &values);
@@ -161,7 +161,7 @@ void json_add_details(struct buffer *out, const struct call *call, const struct 
         buffer_add_text(out, ",\"address\":");
         json_add_address(out, call->return_address);
     }
-    add_variables(out, call, &display->limits, arena);
+    json_add_variables(out, call, &display->limits, arena);
     json_add_stacks(out, call, display);
     arena_reset(arena);
 }
@@ -189,6 +189,8 @@ static void leave(struct sink *sink, struct call *call)
     add_origin(json, call->process, call->thread, call->start_ns);
     if (call->outcome == CALL_RETURNED)
         json_add_number(out, "duration_ns", call_duration(call));
+    if (call->was_found)
+        json_add_number(out, "waited_ns", call_duration(call));
     buffer_add_char(out, ',');
     json_add_details(out, call, json->display, &json->values);
     buffer_add_text(out, "}\n");

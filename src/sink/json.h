@@ -20,6 +20,10 @@ const char *json_type_of_event(const struct event *event, const struct display *
 /* The members that are particular to an event, each after a comma. */
 void json_add_event_details(struct buffer *out, const struct event *event);
 
+/* The member "variables", if the call has any. */
+void json_add_variables(struct buffer *out, const struct call *call,
+                        const struct render_limits *limits, struct arena *arena);
+
 /* The members "stack" and "app_stack", each if the call has such frames. */
 void json_add_stacks(struct buffer *out, const struct call *call, const struct display *display);
 

@@ -16,6 +16,12 @@ static void add_name(struct tally *tally, const struct row *row, struct buffer *
     words_add_name(out, row->name);
     buffer_add_text(out, tally_is_ambiguous(tally, row) ? "@SYS" : "");
     buffer_add_text(out, row->keys);
+    const char *name = thread_names_get(&tally->names, row->thread ? row->thread : row->process);
+    if (*name) {
+        buffer_add_text(out, " (");
+        words_add_name(out, name);
+        buffer_add_char(out, ')');
+    }
 }
 
 static void add_seconds(const struct row *row, struct buffer *out)
@@ -155,6 +161,16 @@ static void add_json_histogram(const struct latency *latency, struct buffer *out
     buffer_add_char(out, ']');
 }
 
+static void add_json_name(const struct tally *tally, const char *key, uint32_t id,
+                          struct buffer *out)
+{
+    const char *name = thread_names_get(&tally->names, id);
+    if (!*name)
+        return;
+    json_add_key(out, key, false);
+    json_add_name(out, name);
+}
+
 void table_write_json(const struct tally *tally, const struct summary_options *options,
                       struct buffer *out)
 {
@@ -167,6 +183,8 @@ void table_write_json(const struct tally *tally, const struct summary_options *o
         buffer_add_text(out, row->is_syscall ? ",\"kind\":\"syscall\"" : "");
         if (*row->keys)
             buffer_add_format(out, ",\"keys\":{%s}", row->keys);
+        add_json_name(tally, "process_name", row->process, out);
+        add_json_name(tally, "thread_name", row->thread, out);
         json_add_number(out, "calls", row->calls);
         json_add_number(out, "total_ns", row->time_ns);
         json_add_number(out, "average_ns", row_figure(row, COLUMN_AVERAGE));

@@ -62,7 +62,10 @@ static struct row *keyed_row(struct tally *tally, const struct call *call)
     if (tally->key_count < TALLY_MAX_KEYS && tally->key_bytes < TALLY_MAX_KEY_BYTES) {
         tally->key_count++;
         tally->key_bytes += tally->identity.size;
-        return add_row(tally);
+        row = add_row(tally);
+        row->process = keys_find(tally->key_writer.keys, KEY_PROCESS) ? call->process : 0;
+        row->thread = keys_find(tally->key_writer.keys, KEY_THREAD) ? call->thread : 0;
+        return row;
     }
     if (!tally->rest) {
         tally->rest = ARENA_NEW(&tally->arena, struct row);
@@ -102,6 +105,7 @@ static void add_totals(struct row *row, const struct event *event)
 
 void tally_add_event(struct tally *tally, const struct event *event)
 {
+    thread_names_note(&tally->names, event);
     if (event->kind == EVENT_LOSS)
         tally->lost += event->count;
     if (event->kind == EVENT_TOTALS && (event->totals.calls || event->totals.duration_ns))
@@ -174,6 +178,7 @@ void tally_free(struct tally *tally)
     VECTOR_EACH (row, &tally->rows)
         latency_free(&(*row)->latency);
     VECTOR_FREE(&tally->rows);
+    thread_names_free(&tally->names);
     VECTOR_FREE(&tally->plain_rows);
     key_writer_free(&tally->key_writer);
     name_map_free(&tally->by_identity);

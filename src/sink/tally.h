@@ -6,6 +6,7 @@
 #include "sink/by_probe.h"
 #include "sink/keys.h"
 #include "sink/latency.h"
+#include "sink/names.h"
 
 /* Past either, calls with new keys share one row. */
 enum { TALLY_MAX_KEYS = 10000, TALLY_MAX_KEY_BYTES = 16 << 20 };
@@ -42,14 +43,16 @@ struct row {
     bool is_syscall;
     const char *keys; /* as key_writer_add() writes them */
     uint64_t calls, time_ns, self_ns, failures;
-    struct latency latency; /* of the calls that returned, if it is wanted */
-    bool is_estimate;       /* all but `calls` */
+    struct latency latency;   /* of the calls that returned, if it is wanted */
+    bool is_estimate;         /* all but `calls` */
+    uint32_t process, thread; /* each 0 unless it is among the keys */
     uint64_t rank;
 };
 
 struct tally {
     VECTOR(struct row *) rows;
     uint64_t lost;
+    struct thread_names names;
 
     bool wants_latency;
     struct key_writer key_writer;

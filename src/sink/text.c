@@ -339,7 +339,7 @@ static void add_end(struct text_sink *text, struct call *call)
     struct value_list late =
         is_classic ? (struct value_list){0} : call_preview_values(call, &text->values);
     bool owes_stack = display_has_stack(display, call) && !(call->note.number & NOTE_STACK_SHOWN);
-    bool owes_time = display->durations && call->was_left && !is_classic;
+    bool owes_time = display->durations && (call->was_left || call->was_found) && !is_classic;
     if (text->open != call) {
         if (call->inherited || is_classic || !(late.count || owes_stack || owes_time))
             return;
@@ -425,6 +425,8 @@ static void event(struct sink *sink, const struct event *event)
     struct text_sink *text = text_of(sink);
     if (event->kind == EVENT_START)
         text->wall_offset_ns = event->wall_ns - event->time_ns;
+    if (event->kind == EVENT_NAME)
+        return;
     if (event->kind == EVENT_THREAD)
         note_thread(text, event->thread);
     if (event->kind == EVENT_START || event->kind == EVENT_THREAD || event->probe ||

@@ -1,4 +1,8 @@
+#include "sysdeps/abi.h"
 #include "unwind/step.h"
+
+/* In a register whose value is not known. No memory is there. */
+static const uint64_t unknown = UINT64_C(0xa5a5a5a5ffffff00);
 
 struct unwinder {
     const struct unwind_machine *machine; /* or NULL */
@@ -12,6 +16,15 @@ struct unwinder *unwinder_new(uint16_t machine, struct unwind_source *source)
     unwinder->machine = unwind_machine_find(machine);
     unwinder->source = source;
     return unwinder;
+}
+
+void unwind_registers_from(uint16_t machine, address_t pc, address_t stack,
+                           struct unwind_registers *registers)
+{
+    *registers = (struct unwind_registers){.pc = pc};
+    for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+        registers->dwarf[i] = unknown;
+    registers->dwarf[unwind_machine_find(machine)->stack_pointer] = stack;
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -102,6 +115,42 @@ static enum unwind_outcome take_step(struct unwinder *unwinder, const struct unw
     return rules ? unwind_rules_step(step, rules) : step_without_tables(unwinder, step);
 }
 
+/* The pair lies as far up as the prologue says, or a little further if the function has pushed
+ * arguments or aligned its stack. What is nearer may be left from earlier calls. */
+static void recover_frame_pointer(const struct unwinder *unwinder, const struct unwind_step *step,
+                                  struct unwind_registers *frame)
+{
+    enum { MAX_PUSHED = 64, MAX_CODE = 4096 };
+    const struct unwind_machine *machine = step->machine;
+    const struct abi *abi = abi_of_elf(elf_image_info(step->image)->machine, machine->word_size);
+    struct elf_range function;
+    size_t size, word = machine->word_size;
+    uint64_t distance;
+    if (!abi || !elf_image_unwind_range(step->image, step->instruction - step->bias, &function))
+        return;
+    const uint8_t *code = elf_image_bytes(step->image, function.start, &size);
+    if (!code ||
+        !machine->frame_size(word, code, MIN(MIN(size, MAX_CODE), function.end - function.start),
+                             &distance))
+        return;
+    for (size_t pushed = 0; pushed <= MAX_PUSHED; pushed += word) {
+        address_t pair = frame->dwarf[machine->stack_pointer] + distance + pushed;
+        address_t back = memory_read_word(step->memory, pair + word, word);
+        if (back && may_be_code(unwinder->source, back - 1) &&
+            abi->classify_return_address(abi, step->memory, back) != RETURN_ADDRESS_INVALID) {
+            frame->dwarf[machine->frame_pointer] = pair;
+            return;
+        }
+    }
+}
+
+static bool needs_frame_pointer(const struct unwind_step *step)
+{
+    struct elf_frame_rule rule = {.frame_register = step->machine->frame_pointer};
+    return step->image && elf_frame_rule(step->image, step->instruction - step->bias, &rule) &&
+           rule.cfa_register == rule.frame_register;
+}
+
 static enum unwind_outcome go_to_caller(struct unwinder *unwinder, struct unwind_registers *frame)
 {
     if (!unwinder->machine)
@@ -115,10 +164,14 @@ static enum unwind_outcome go_to_caller(struct unwinder *unwinder, struct unwind
         .caller = &caller,
     };
     step.image = unwinder->source->image_at(unwinder->source, step.instruction, &step.bias);
+    if (UNLIKELY(frame->dwarf[step.machine->frame_pointer] == unknown) &&
+        step.machine->frame_size && needs_frame_pointer(&step))
+        recover_frame_pointer(unwinder, &step, frame);
     enum unwind_outcome outcome = take_step(unwinder, &step);
     unsigned stack = unwinder->machine->stack_pointer;
     if (outcome == UNWIND_STEPPED &&
-        (!caller.pc || (caller.pc == frame->pc && caller.dwarf[stack] == frame->dwarf[stack])))
+        (!caller.pc || caller.pc == unwind_strip(step.machine, unknown) ||
+         (caller.pc == frame->pc && caller.dwarf[stack] == frame->dwarf[stack])))
         return UNWIND_FAILED;
     *frame = caller;
     return outcome;

@@ -12,6 +12,10 @@ struct unwind_registers {
     uint64_t dwarf[UNWIND_REGISTERS]; /* by DWARF register number */
 };
 
+/* For a thread of which only these two are known. `machine` is its EM_*. */
+void unwind_registers_from(uint16_t machine, address_t pc, address_t stack,
+                           struct unwind_registers *registers);
+
 /* The address space that is unwound. */
 struct unwind_source {
     struct memory_reader *memory;

@@ -223,6 +223,13 @@ static const char *field(const char *text, const char *name)
     return found ? found + strlen(name) : "";
 }
 
+static pid_t last_number(const char *line, pid_t otherwise)
+{
+    for (char *end; *line == '\t'; line = end)
+        otherwise = (pid_t)strtol(line + 1, &end, 10);
+    return otherwise;
+}
+
 bool proc_read_status(pid_t pid, struct proc_status *status)
 {
     char usual[READ_SIZE], *effective;
@@ -237,6 +244,9 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .process = (pid_t)strtol(field(text, "\nTgid:"), NULL, 10),
         .parent = (pid_t)strtol(field(text, "\nPPid:"), NULL, 10),
         .tracer = (pid_t)strtol(field(text, "\nTracerPid:"), NULL, 10),
+        .own_id = last_number(field(text, "\nNSpid:"), pid),
+        .switches = strtoull(field(text, "\nvoluntary_ctxt_switches:"), NULL, 10) +
+                    strtoull(field(text, "\nnonvoluntary_ctxt_switches:"), NULL, 10),
         .user = (uid_t)strtoul(field(text, "\nUid:"), &effective, 10),
         .capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
         .caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
@@ -268,6 +278,11 @@ static bool list_numbers(int fd, pid_list *ids)
     return true;
 }
 
+bool proc_list_processes(pid_list *processes)
+{
+    return list_numbers(open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), processes);
+}
+
 bool proc_list_threads(pid_t pid, pid_list *threads)
 {
     return list_numbers(proc_open(pid, "task", O_RDONLY | O_DIRECTORY), threads);
@@ -294,7 +309,7 @@ bool proc_has_vfork_child(pid_t tid)
 void proc_list_sharers(pid_t tid, pid_list *processes)
 {
     pid_list all = {0};
-    list_numbers(open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC), &all);
+    proc_list_processes(&all);
     struct proc_status status;
     VECTOR_EACH (pid, &all)
         if (proc_shares_memory(tid, *pid) && proc_read_status(*pid, &status) && status.has_memory)

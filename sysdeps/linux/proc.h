@@ -60,6 +60,8 @@ ssize_t proc_read(pid_t pid, const char *name, char *text, size_t room);
 struct proc_status {
     char state;
     pid_t process, parent, tracer;
+    pid_t own_id;      /* in the thread's own PID namespace */
+    uint64_t switches; /* how often it has left a processor */
     uid_t user, effective_user;
     uint64_t capabilities; /* effective */
     uint64_t caught;       /* signals with a handler; bit 0 is signal 1 */
@@ -74,6 +76,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status);
 
 typedef VECTOR(pid_t) pid_list;
 
+bool proc_list_processes(pid_list *processes);
 bool proc_list_threads(pid_t pid, pid_list *threads);
 
 bool proc_shares_memory(pid_t a, pid_t b);

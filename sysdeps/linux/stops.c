@@ -60,14 +60,27 @@ void stop_queue_fix(struct stop_queue *queue)
     *queue = (struct stop_queue){.stops = {room, 0, COUNT_OF(room)}, .is_fixed = true};
 }
 
+/* As waitpid(), but it may also give 0 if the thread has changed its id meanwhile. */
+static pid_t wait_for(struct stop_queue *queue, pid_t tid, int *status, int flags)
+{
+    if (LIKELY(!queue->before_reaping))
+        return waitpid(tid, status, __WALL | flags);
+    siginfo_t next = {0};
+    if (waitid(tid < 0 ? P_ALL : P_PID, (id_t)tid, &next, WEXITED | WNOWAIT | __WALL | flags) < 0)
+        return -1;
+    if (next.si_pid && next.si_code != CLD_TRAPPED)
+        queue->before_reaping(queue, next.si_pid);
+    return next.si_pid && waitpid(next.si_pid, status, __WALL | WNOHANG) > 0 ? next.si_pid : 0;
+}
+
 /* Never waits for one thread alone: a leader's end is not told before that of its threads. */
 static bool take(struct stop_queue *queue, int flags)
 {
     int status;
     pid_t tid;
     do
-        tid = waitpid(-1, &status, __WALL | flags);
-    while (tid < 0 && errno == EINTR);
+        tid = wait_for(queue, -1, &status, flags);
+    while ((tid < 0 && errno == EINTR) || (!tid && !(flags & WNOHANG)));
     queue->childless = tid < 0;
     if (tid <= 0)
         return false;
@@ -85,7 +98,7 @@ void stop_queue_collect(struct stop_queue *queue, size_t most)
 void stop_queue_collect_from(struct stop_queue *queue, pid_t tid)
 {
     int status;
-    if (waitpid(tid, &status, __WALL | WNOHANG) == tid) {
+    if (wait_for(queue, tid, &status, WNOHANG) == tid) {
         struct stop stop = stop_classify(tid, status);
         stop_queue_push(queue, &stop);
     }

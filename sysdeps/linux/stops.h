@@ -30,6 +30,9 @@ struct stop_queue {
     size_t next;
     bool is_fixed;  /* it does not grow */
     bool childless; /* the last look found that no child or tracee is left */
+
+    /* Called while /proc still knows a thread that has ended. May be NULL. */
+    void (*before_reaping)(struct stop_queue *queue, pid_t tid);
 };
 
 /* The body must not change the queue. */

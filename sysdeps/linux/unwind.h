@@ -16,6 +16,10 @@ struct unwind_machine {
     bool (*leave_signal)(struct memory_reader *memory, address_t *pc, uint64_t *registers);
     bool (*leave_leaf)(struct memory_reader *memory, address_t *pc, uint64_t *registers);
 
+    /* How far above the stack pointer a function's prologue leaves the frame pointer. False if it
+     * sets none. NULL where the tables seldom need one that no callee has saved. */
+    bool (*frame_size)(size_t word_size, const uint8_t *code, size_t size, uint64_t *frame_size);
+
     /* Takes the signature off a return address; NULL where there are none. */
     address_t (*strip)(address_t address);
 };

@@ -6,14 +6,8 @@ import re
 import pytest
 
 from support import build, stacks
-from support.stacks import calls_in
+from support.stacks import INTERPRETERS, calls_in
 
-INTERPRETERS = {
-    "python": "/usr/bin/python3",
-    "ruby": "/usr/bin/ruby",
-    "php": "/usr/bin/php",
-    "perl": "/usr/bin/perl",
-}
 PYTHON = INTERPRETERS["python"]
 APP = """import os
 def store(fd):
@@ -24,11 +18,6 @@ for fd in (1, 1, 2):
     handle(fd)
 """
 FSYNC = ("-g", "-x", "fsync")
-
-
-@pytest.fixture(params=["trap"])
-def engine(request):
-    return request.param
 
 
 def rows_by(text: str, key: str) -> dict:

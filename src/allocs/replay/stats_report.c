@@ -279,11 +279,13 @@ static void add_json_sites(const struct stats_report *report, bool at_peak, stru
         for (size_t i = 0; i < count; i++)
             if (!allocs_place_is_interpreted(places[i]))
                 add_json_place(out, places[i]);
-        buffer_add_text(out, "],\"app_stack\":[");
+        bool has_app_stack = false;
         for (size_t i = 0; i < count; i++) {
             const struct allocs_place *place = places[i];
             if (!allocs_place_is_interpreted(place) || !place->line)
                 continue;
+            buffer_add_text(out, has_app_stack ? "" : "],\"app_stack\":[");
+            has_app_stack = true;
             separate(out);
             json_add_app_frame(
                 out, place->module,

@@ -14,7 +14,7 @@
 #include "process/detach.h"
 #include "process/lifecycle.h"
 
-static const uint64_t tick_ns = 40 * NS_PER_MS;
+static const uint64_t tick_ns = 40 * NS_PER_MS, cgroup_interval_ns = 200 * NS_PER_MS;
 
 /* For the jobs that are under way when the trace ends. A hook may take this long to return. */
 static const uint64_t job_patience_ns = 3 * NS_PER_SECOND;
@@ -57,6 +57,7 @@ void core_free(struct core *core)
     if (core->budget)
         budget_free(core->budget);
     map_free(&core->warnings);
+    service_free(&core->service);
     retired_traps_free(&core->retired);
     recorder_free(&core->recorder);
     registry_free(core->registry);
@@ -90,12 +91,43 @@ static void search_attached(struct core *core)
         const struct task *task = entry->value;
         struct proc_status status;
         if (traced_space(task_space(task))->search != SEARCH_NOT_BEGUN ||
-            !proc_read_status(task->tid, &status) || status.state == 'Z')
+            task_space(task)->is_partial || !proc_read_status(task->tid, &status) ||
+            status.state == 'Z')
             continue;
         task_memory(task)->tid = task->tid;
-        modules_search(task_space(task));
+        if (core->config->now)
+            modules_list(task_space(task));
+        else
+            modules_search(task_space(task));
     }
     recorder_deliver(&core->recorder);
+}
+
+static struct error *attach_service(struct core *core)
+{
+    const struct trace_config *config = core->config;
+    struct service *service = &core->service;
+    *service = (struct service){.with_descendants = config->tree, .cgroup = config->cgroup};
+    VECTOR_EACH (pid, &config->pids)
+        VECTOR_PUSH(&service->roots, *pid);
+    struct error *error = service_attach(service, &core->loop);
+    if (error)
+        return error;
+    bool may_miss = (config->follow || config->now) && !config->tree && !config->cgroup;
+    size_t missed = may_miss ? service_count_missed(service) : 0;
+    if (missed)
+        report(core->reporter, "%zu child process%s left out%s; --tree takes those too", missed,
+               missed == 1 ? " is" : "es are", config->now ? "" : ", as -f follows only new ones");
+    search_attached(core);
+    return NULL;
+}
+
+static void attach_newcomers(struct core *core)
+{
+    size_t before = core->service.attached;
+    service_attach_newcomers(&core->service, &core->loop);
+    if (core->service.attached != before)
+        search_attached(core);
 }
 
 struct error *core_start(struct core *core, struct launch *launch)
@@ -111,10 +143,8 @@ struct error *core_start(struct core *core, struct launch *launch)
         error = ptrace_check_kernel();
     if (!error)
         error = variables_check(core->registry, &config->variables);
-    for (size_t i = 0; i < config->pids.count && !error; i++)
-        error = attach_process(&core->loop, config->pids.items[i]);
-    if (!error)
-        search_attached(core);
+    if (!error && trace_attaches(config))
+        error = attach_service(core);
     if (!error && launch)
         error = attach_command(&core->loop, launch);
     if (error && launch)
@@ -141,6 +171,8 @@ static void tick(struct core *core)
     core->consumer->flush(core->consumer);
     lifecycle_release_orphans(&core->loop, false);
     retired_traps_expire(&core->retired);
+    thread_names_update(core, false);
+    sightings_show_stuck(core);
 }
 
 struct error *core_run(struct core *core, const volatile sig_atomic_t *leave)
@@ -148,14 +180,25 @@ struct error *core_run(struct core *core, const volatile sig_atomic_t *leave)
     struct loop *loop = &core->loop;
     uint64_t now = clock_now_ns(), next_tick_ns = now + tick_ns;
     uint64_t end_ns = core->config->duration_ns ? now + core->config->duration_ns : UINT64_MAX;
+    uint64_t next_look_ns = core->config->cgroup ? now + cgroup_interval_ns : UINT64_MAX;
+    if (core->config->now) {
+        sightings_show_all(core);
+        end_ns = now;
+    }
     while (!*leave && !core->consumer->satisfied && !loop->failure && !loop_is_empty(loop) &&
            (now = clock_now_ns()) < end_ns) {
         if (now >= next_tick_ns) {
             tick(core);
             next_tick_ns = now + tick_ns;
         }
+        if (now >= next_look_ns && !loop->jobs) {
+            attach_newcomers(core);
+            next_look_ns = clock_now_ns() + cgroup_interval_ns;
+        }
         turn(core, MIN(next_tick_ns, end_ns) - now);
     }
+    thread_names_update(core, true);
+    loop->stops.before_reaping = NULL;
     struct error *failure = loop->failure;
     loop->failure = NULL;
     return failure;

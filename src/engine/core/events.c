@@ -107,6 +107,9 @@ static void on_task_added(struct observer *self, struct task *task, pid_t forked
     announce(core, task, forked_from);
     if (core->budget)
         budget_task_added(task);
+    thread_names_begin(task);
+    if (task->state == TASK_RUNNING)
+        sightings_task_seized(task);
     core_debug(core, DEBUG_PROCESSES, "tracing thread %d of process %d", task->tid,
                task->process->pid);
     if (traced_space(task_space(task))->search != SEARCH_NOT_BEGUN)
@@ -121,6 +124,7 @@ static void on_task_removed(struct observer *self, struct task *task, const stru
     ENGINES_TELL(core, task_ended, task);
     if (!exit || task->process->state != PROCESS_FOLLOWED)
         return;
+    thread_names_end(task);
     recorder_add(&core->recorder,
                  &(struct record){.kind = RECORD_EXIT,
                                   .thread = (uint32_t)task->tid,
@@ -155,6 +159,8 @@ static void on_executed(struct observer *self, struct task *task, bool is_first)
     struct core *core = core_of(self);
     if (is_first)
         announce(core, task, 0);
+    thread_names_begin(task);
+    traced_task(task)->vigil.state = VIGIL_NONE;
     deliver(core);
     setid_explain_loss(task);
     modules_read_program(task_space(task));
@@ -166,6 +172,7 @@ static void on_executed(struct observer *self, struct task *task, bool is_first)
 static void on_paused(struct observer *self, struct task *task, bool is_new)
 {
     struct core *core = core_of(self);
+    sightings_task_paused(task);
     if (is_new)
         ENGINES_TELL(core, task_started, task);
     else

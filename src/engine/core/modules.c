@@ -175,6 +175,16 @@ static void explain_static(struct core *core, const struct module *program)
                program->name);
 }
 
+void modules_list(struct space *space)
+{
+    module_list removed = {0};
+    memory_cache_clear(space->loop->cache);
+    loader_update(&space->base, &removed, space_core(space)->reporter);
+    VECTOR_EACH (module, &removed)
+        module_release(*module, space->loop->store);
+    VECTOR_FREE(&removed);
+}
+
 void modules_search(struct space *space)
 {
     struct core *core = space_core(space);

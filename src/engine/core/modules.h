@@ -13,3 +13,6 @@ void modules_update(struct space *space);
 
 /* For a site that is found while the program runs. */
 void modules_add_site(struct space *space, const struct probe_site *site);
+
+/* Only learns which modules are loaded now, and changes nothing in the process. */
+void modules_list(struct space *space);

@@ -4,7 +4,9 @@
 #include "code/retired.h"
 #include "engine/core/core.h"
 #include "engine/core/engine.h"
-#include "process/loop.h"
+#include "engine/core/sightings.h"
+#include "engine/core/thread_names.h"
+#include "process/service.h"
 #include "recorder/recorder.h"
 
 enum search_state {
@@ -53,6 +55,8 @@ struct traced_task {
 
     struct probe *syscall; /* the one that it is in */
     struct capture_kept syscall_kept;
+    struct thread_name name;
+    struct vigil vigil;
 
     struct account *account; /* with --max-overhead */
     bool omits_syscalls;     /* for its sake */
@@ -69,6 +73,7 @@ enum notice {
     NOTICE_USDT = 1 << 2,
     NOTICE_UNPLANTED = 1 << 3,
     NOTICE_COPIED = 1 << 4,
+    NOTICE_ASLEEP = 1 << 5,
     NOTICE_DROPPED = 1 << 8,
     NOTICE_REWRITTEN = 1 << 9,
 };
@@ -79,6 +84,8 @@ enum engine_kind { ENGINE_PATCH, ENGINE_BREAKPOINT, ENGINE_KINDS };
 struct core {
     struct observer observer;
     struct loop loop;
+    struct service service;
+    struct sighting *sighting;            /* that waits for its thread to pause, or NULL */
     struct engine *engines[ENGINE_KINDS]; /* one that is not in use has no members */
 
     const struct trace_config *config;
@@ -93,6 +100,7 @@ struct core {
 
     bool is_privileged; /* programs that we trace keep their set-id rights */
     bool has_searched;  /* some program could be read */
+    bool has_vigils;
     unsigned noticed;
     size_t searched; /* places in the table of tasks, for spaces to keep up */
     size_t refused;  /* traps that had to be lifted */

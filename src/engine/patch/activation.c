@@ -55,8 +55,10 @@ void activation_refresh(struct task *task)
     struct core *core = space->fast->core;
     struct address_space *base = &space->target->base;
     space->version = base->version;
-    if (!core->config->variables.count || space->state.mode == AGENT_SUMS)
+    if ((!core->config->variables.count && !space->state.app_depth) ||
+        space->state.mode == AGENT_SUMS)
         return;
+    space->state.interpreters = *recorder_interpreters(&core->recorder, base);
     variables_locate(core->registry, &core->config->variables, base);
     space->state.variable_count = (uint32_t)base->variables.count;
     for (size_t i = 0; i < base->variables.count; i++)

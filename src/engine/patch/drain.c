@@ -170,30 +170,42 @@ static inline bool peek(struct drain *drain, struct ring *ring)
     return false;
 }
 
-/* A backtrace with a `code` is one of the agent's known stacks, and has no payload when it comes
- * again. Returns the whole record, or NULL. */
-static struct record *recall_stack(struct ring *ring, struct record *record)
+/* A backtrace with a `code` is one of the agent's known stacks, and has no native frames when it
+ * comes again. `record` is the drain's copy. Returns the whole record, or NULL. */
+static struct record *recall_stack(struct drain *drain, struct ring *ring, struct record *record)
 {
-    if (record->code > AGENT_KNOWN_STACKS ||
-        record_payload_size(record) > KNOWN_STACK_DEPTH * sizeof(address_t))
+    size_t app_size = (size_t)record->probe * sizeof(address_t);
+    size_t native_size = record_payload_size(record) - app_size;
+    if (record->code > AGENT_KNOWN_STACKS || native_size > KNOWN_STACK_DEPTH * sizeof(address_t))
         return NULL;
     if (!ring->known_stacks)
         ring->known_stacks = alloc_zeroed(AGENT_KNOWN_STACKS, sizeof *ring->known_stacks);
     struct buffer *known = &ring->known_stacks[record->code - 1];
-    if (record_payload_size(record)) {
-        record->code = 0;
+    if (native_size) {
         known->size = 0;
-        buffer_add(known, record, record->size);
+        buffer_add(known, record->payload, native_size);
+        return record;
     }
-    return (struct record *)known->bytes;
+    if (!known->size)
+        return NULL;
+    record = (struct record *)buffer_reserve(&drain->copy, record->size + known->size);
+    memmove(record->payload + known->size, record->payload, app_size);
+    memcpy(record->payload, known->bytes, known->size);
+    record->size += (uint32_t)known->size;
+    return record;
 }
 
 /* For a record other than a call or a return. NULL if the agent cannot have sent it. */
-static struct record *check_other(struct ring *ring, struct record *record)
+static struct record *check_other(struct drain *drain, struct ring *ring, struct record *record)
 {
     switch (record->kind) {
     case RECORD_BACKTRACE:
-        return record->code ? recall_stack(ring, record) : record;
+        if (record->code && !(record = recall_stack(drain, ring, record)))
+            return NULL;
+        record->code = drain->shown_depth;
+        return record;
+    case RECORD_LOCATION: /* only of an application's frame */
+        return record->address >> 63 ? record : NULL;
     case RECORD_VARIABLE:
     case RECORD_LEFT:
     case RECORD_BUCKET:
@@ -218,7 +230,7 @@ static inline void take(struct drain *drain, struct ring *ring)
         memcpy(buffer_reserve(&drain->copy, taken), (const void *)shared, taken);
     bool is_other = record->kind != RECORD_CALL && record->kind != RECORD_RETURN;
     record->size = (uint32_t)size;
-    if (UNLIKELY(is_other) && !(record = check_other(ring, record))) {
+    if (UNLIKELY(is_other) && !(record = check_other(drain, ring, record))) {
         discard(drain, ring);
         return;
     }

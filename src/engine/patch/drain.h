@@ -13,7 +13,8 @@ struct ring {
     uint32_t size;
     uint32_t tid;
     uint64_t since_ns;
-    struct buffer *known_stacks; /* a record for each of the agent's; NULL until there is one */
+    struct buffer
+        *known_stacks; /* the native frames of each of the agent's; NULL until there is one */
     bool may_grow;
     bool crowded; /* it may grow, and has been found half full; the thread owes a stop */
 
@@ -27,8 +28,9 @@ struct drain {
     VECTOR(struct ring *) rings;
     VECTOR(struct ring *) heap; /* those with records to merge, by `next_time` */
     struct buffer copy;
-    uint64_t last_ns;  /* no record goes back in time */
-    uint64_t pause_ns; /* what drain_all() last advised */
+    uint64_t last_ns;     /* no record goes back in time */
+    uint64_t pause_ns;    /* what drain_all() last advised */
+    uint16_t shown_depth; /* of application frames */
     bool saw_damage;
     bool is_paused; /* records from elsewhere go ahead of those in the rings */
 

@@ -22,6 +22,9 @@ void mode_choose(struct fast *fast, struct agent_state *state)
     state->wants_statistics = digest->sums && digest->statistics;
     state->wants_failed = digest->narrows && digest->failed;
     state->backtrace_depth = digest->sums ? 0 : config->backtrace_depth;
+    state->app_depth = digest->sums ? 0 : config->app_depth;
+    state->shows_native = config->shown_depth > 0;
+    fast->drain.shown_depth = (uint16_t)config->shown_depth;
     state->open_call_size = (uint32_t)align_up(open_call_size(config, state), CACHE_LINE);
     state->samples = fast->samples;
     state->drops = config->drop;

@@ -117,9 +117,11 @@ void rules_record_stack(struct task *task, const struct agent_caller *caller)
 {
     struct core *core = task_fast_space(task)->fast->core;
     const struct unwind_machine *machine = unwind_machine_find(task_abi(task)->machine);
-    struct unwind_registers start = {.pc = caller->pc, .pc_is_return_address = true};
-    start.dwarf[machine->stack_pointer] = caller->stack;
-    start.dwarf[machine->frame_pointer] = caller->frame_pointer;
+    struct backtrace_start start = {.registers = {.pc = caller->pc, .pc_is_return_address = true},
+                                    .thread_pointer = task_fast_thread(task)->thread_pointer,
+                                    .app_frame = caller->app_frame};
+    start.registers.dwarf[machine->stack_pointer] = caller->stack;
+    start.registers.dwarf[machine->frame_pointer] = caller->frame_pointer;
     struct stopped_thread thread = task_view(task);
     memory_cache_clear(core->loop.cache);
     recorder_backtrace(&core->recorder, &thread, &start);

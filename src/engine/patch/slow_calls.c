@@ -39,8 +39,9 @@ static bool announce(struct task *task, const struct slow_call *slow)
     struct drain *drain = &space->fast->drain;
     size_t room = space->state.open_call_size - offsetof(struct agent_open_call, staged);
     struct record *record = alloc_copy(open_call_record(slow->call), room);
-    rules_record_stack(
-        task, &(struct agent_caller){record->address, record->frame, slow->call->frame_pointer, 0});
+    rules_record_stack(task,
+                       &(struct agent_caller){record->address, record->frame,
+                                              slow->call->frame_pointer, 0, slow->call->app_frame});
     recorder_deliver(&space->fast->core->recorder);
 
     uint64_t start = slow->start;

@@ -21,7 +21,7 @@ enum { FIRST_COUNTERS = 64, FIRST_OPEN_CALL_BITS = 5, MAX_OPEN_CALL_BYTES = 64 <
 static uint32_t first_ring_size(const struct fast_space *space)
 {
     const struct plan_limits *limits = &space->fast->core->config->limits;
-    uint64_t wanted = 64 * (uint64_t)space->state.backtrace_depth;
+    uint64_t wanted = 64 * ((uint64_t)space->state.backtrace_depth + space->state.app_depth);
     uint32_t size = space->state.mode == AGENT_SUMS ? TINY_RING : SMALL_RING;
     if (space->state.drops && space->state.mode != AGENT_SUMS) {
         wanted = MAX(wanted, MAX(64 * (uint64_t)limits->string, 1024 * (uint64_t)limits->array));
@@ -138,6 +138,13 @@ static bool take_blocks(struct task *task, struct thread_memory *memory)
         memory->known_stacks =
             shared_block_take(task, AGENT_KNOWN_STACKS * known_stack_size(depth));
     memory->shared->known_stacks = memory->known_stacks ? memory->known_stacks->remote : 0;
+    if (state->app_depth) {
+        memory->app_frames = shared_block_take(task, sizeof(struct agent_app_frames) +
+                                                         state->app_depth * sizeof(uint64_t));
+        if (!memory->app_frames)
+            return false;
+        memory->shared->app_frames = memory->app_frames->remote;
+    }
     if (state->wants_statistics) {
         memory->durations =
             shared_block_take(task, AGENT_DURATIONS * sizeof(struct agent_duration));
@@ -151,7 +158,8 @@ static bool take_blocks(struct task *task, struct thread_memory *memory)
 
 static void return_blocks(struct fast_space *space, struct thread_memory *memory)
 {
-    struct shared_block **blocks[] = {&memory->counters, &memory->durations, &memory->known_stacks};
+    struct shared_block **blocks[] = {&memory->counters, &memory->durations, &memory->known_stacks,
+                                      &memory->app_frames};
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
         if (*blocks[i])
             shared_block_return(space->shared, *blocks[i]);

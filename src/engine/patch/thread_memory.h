@@ -12,6 +12,7 @@ struct thread_memory {
     uint32_t counter_count;
     unsigned open_call_bits;
     struct shared_block *ring_block, *counters, *open_calls, *durations, *known_stacks;
+    struct shared_block *app_frames;
     struct thread_memory *older, *next_spare;
 };
 

@@ -1,5 +1,7 @@
 #include "sysdeps/unwind.h"
 
+#include "sysdeps/x86/instruction.h"
+
 #include <elf.h>
 #include <string.h>
 #include <sys/ucontext.h>
@@ -80,6 +82,40 @@ static bool leave_leaf_32(struct memory_reader *memory, address_t *pc, uint64_t 
     return leave_leaf(memory, pc, &registers[STACK_32], 4);
 }
 
+static bool is_register(const struct instruction *instruction, size_t operand, ZydisRegister name)
+{
+    const ZydisDecodedOperand *it = &instruction->operands[operand];
+    return it->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+           ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, it->reg.value) == name;
+}
+
+/* The prologue ends at the first branch after the frame pointer has been set. */
+static bool frame_size(size_t word_size, const uint8_t *bytes, size_t size, uint64_t *total)
+{
+    struct instruction at;
+    bool has_frame = false;
+    *total = 0;
+    for (struct code code = {bytes, size, 0}; instruction_decode(word_size, &code, &at);
+         code = code_after(&code, at.info.length)) {
+        ZydisMnemonic mnemonic = at.info.mnemonic;
+        bool moves_stack = is_register(&at, 0, ZYDIS_REGISTER_RSP) &&
+                           at.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+        int64_t amount = moves_stack ? at.operands[1].imm.value.s : 0;
+        if (!has_frame)
+            has_frame = mnemonic == ZYDIS_MNEMONIC_MOV && is_register(&at, 0, ZYDIS_REGISTER_RBP) &&
+                        is_register(&at, 1, ZYDIS_REGISTER_RSP);
+        else if (at.info.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+            break;
+        else if (mnemonic == ZYDIS_MNEMONIC_PUSH)
+            *total += word_size;
+        else if (mnemonic == ZYDIS_MNEMONIC_SUB && amount > 0)
+            *total += (uint64_t)amount;
+        else if (mnemonic == ZYDIS_MNEMONIC_ADD && amount < 0)
+            *total -= (uint64_t)amount;
+    }
+    return has_frame;
+}
+
 const struct unwind_machine *unwind_machine_find(uint16_t machine)
 {
     static const struct unwind_machine x86_64 = {
@@ -91,6 +127,7 @@ const struct unwind_machine *unwind_machine_find(uint16_t machine)
         .has_libunwind = true,
         .leave_signal = leave_signal_64,
         .leave_leaf = leave_leaf_64,
+        .frame_size = frame_size,
     };
     static const struct unwind_machine x86_32 = {
         .word_size = 4,
@@ -100,6 +137,7 @@ const struct unwind_machine *unwind_machine_find(uint16_t machine)
         .frame_pointer = FRAME_32,
         .leave_signal = leave_signal_32,
         .leave_leaf = leave_leaf_32,
+        .frame_size = frame_size,
     };
     return machine == EM_X86_64 ? &x86_64 : machine == EM_386 ? &x86_32 : NULL;
 }

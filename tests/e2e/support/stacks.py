@@ -5,6 +5,12 @@ import json
 from pathlib import Path
 
 PROGRAMS = Path(__file__).parent.parent / "programs/stacks"
+INTERPRETERS = {
+    "python": "/usr/bin/python3",
+    "ruby": "/usr/bin/ruby",
+    "php": "/usr/bin/php",
+    "perl": "/usr/bin/perl",
+}
 SCRIPTS = {"python": "stacks.py", "ruby": "stacks.rb", "php": "stacks.php", "perl": "stacks.pl"}
 OPTIONS = ("-f", "-g", "-x", "rmdir", "-s", "4000", "-w", "40", "--format=json")
 FEWEST_CALLS = 65

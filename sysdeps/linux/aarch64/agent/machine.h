@@ -49,6 +49,14 @@ static inline bool machine_try_load(address_t from, uint64_t *word)
     return !failed;
 }
 
+/* The same, but gives 0. */
+static inline uint64_t machine_load_or_zero(address_t from)
+{
+    uint64_t word = 0;
+    __asm__ volatile("1: ldr %0, [%1]\n2:\n" MACHINE_MAY_FAULT : "+&r"(word) : "r"(from));
+    return word;
+}
+
 /* Keeps the vector registers, which the kernel does not do for scalable ones. */
 MACHINE_HIDDEN int64_t machine_syscall(int64_t number, uint64_t a, uint64_t b, uint64_t c,
                                        uint64_t d);

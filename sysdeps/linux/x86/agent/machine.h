@@ -58,6 +58,16 @@ static inline bool machine_try_load(address_t from, uint64_t *word)
     return !failed;
 }
 
+/* The same, but gives 0. */
+static inline uint64_t machine_load_or_zero(address_t from)
+{
+    uint64_t word = 0;
+    __asm__ volatile("1: mov %1, %0\n2:\n" MACHINE_MAY_FAULT
+                     : "+r"(word)
+                     : "m"(*(const uint64_t *)from));
+    return word;
+}
+
 /* At a return, and at an entry whose destination is machine_return. */
 static inline void machine_set_result(struct agent_frame *frame, uint64_t result)
 {
