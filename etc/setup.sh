@@ -37,12 +37,12 @@ esac
 release_packages=(dpkg-dev file xz-utils)
 
 # mariadb-server-core and redis-tools hold the servers without their system services, so
-# installing them starts nothing.
+# installing them starts nothing. php-fpm has no such package; the tests start a pool of their own.
 test_packages=(
     libcmocka-dev python3 python3-pytest python3-pytest-xdist
     g++ gcc-multilib g++-multilib clang libclang-rt-dev lld mold musl-tools libc6-dbg
     mariadb-server-core mariadb-client-core python3-mysqldb libdbd-mysql-perl ruby ruby-mysql2
-    php-cli php-mysql redis-tools
+    php-cli php-mysql redis-tools gunicorn puma php-fpm libpython3-dev
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
     gdb "libstdc++6-$gcc_version-dbg" manpages-dev
     debuginfod dwz strace chromium tmux jq sqlite3 openssl curl xz-utils systemtap-sdt-dev
@@ -59,7 +59,7 @@ fuzz_packages=(clang libclang-rt-dev)
 soak_packages=(nodejs ocaml-nox default-jdk-headless luajit libpython3.11-testsuite)
 bench_packages=(
     python3 ltrace strace uftrace time redis-tools gunicorn python3-venv
-    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev ruby sqlite3
+    heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev ruby php-cli sqlite3
 )
 
 as_root() {

@@ -36,13 +36,17 @@ def caller() -> Path:
     return build.program(PROGRAMS / "caller.c", libraries=[build.library(PROGRAMS / "query.c")])
 
 
-def python_with_frida() -> Path:
-    """Installs frida from PyPI, in the build folder, at its first use."""
-    folder = BUILD / f"frida-{FRIDA_VERSION}"
-    if not list(folder.glob("lib/*/site-packages/frida")):
+def from_pypi(name: str, version: str) -> Path:
+    """Installs a package in the build folder at its first use. Gives the folder of its programs."""
+    folder = BUILD / f"{name}-{version}"
+    if not list(folder.glob(f"lib/*/site-packages/{name.replace('-', '_')}-{version}.dist-info")):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", f"frida=={FRIDA_VERSION}"], check=True)
-    return folder / "bin/python"
+        subprocess.run([folder / "bin/pip", "install", "-q", f"{name}=={version}"], check=True)
+    return folder / "bin"
+
+
+def python_with_frida() -> Path:
+    return from_pypi("frida", FRIDA_VERSION) / "python"
 
 
 def duration(seconds: float) -> str:

@@ -2,10 +2,12 @@
 
 import json
 import re
+import sysconfig
+from pathlib import Path
 
 import pytest
 
-from support import build, stacks
+from support import BUILD, build, stacks
 from support.stacks import INTERPRETERS, calls_in
 
 PYTHON = INTERPRETERS["python"]
@@ -124,3 +126,80 @@ def test_generated_code_is_named_by_its_perf_map(ltrace):
         ("[jit]", "JS:*round 1"),
         ("[jit]", "JS:*round 2"),
     ]
+
+
+@pytest.mark.parametrize("language", INTERPRETERS)
+def test_a_call_that_is_judged_at_its_return_has_the_frames_of_its_entry(fast_ltrace, language):
+    script = stacks.PROGRAMS / stacks.SCRIPTS[language]
+    run = fast_ltrace.run(*stacks.OPTIONS, "--failed", INTERPRETERS[language], script, log=True)
+    assert stacks.differences(run.text, language) == []
+
+
+CALLBACK = """import ctypes, time
+def compare(a, b):
+    time.sleep(0.15)
+    return 0
+def sort():
+    callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
+    ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, callback)
+sort()
+"""
+
+
+def test_a_slow_call_lacks_the_frames_of_its_callback(ltrace):
+    options = "-gx", "qsort", "--slower-than=50ms", "-w4", "--format=json"
+    run = ltrace.run(*options, PYTHON, ltrace.write("app.py", CALLBACK), log=True)
+    (call,) = calls_in(run.text, "qsort")
+    assert [frame["line"] for frame in call["app_stack"]] == [7, 8]
+
+
+EMBEDDER = r"""#include <dlfcn.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    for (int i = 0; i < 3; i++) getppid();
+    void *python = dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL);
+    return ((int (*)(int, char **))dlsym(python, "Py_BytesMain"))(argc, argv);
+}"""
+
+
+def test_an_interpreter_may_be_loaded_late(ltrace):
+    flags = f"""-DLIBRARY='"{sysconfig.get_config_var("INSTSONAME")}"' -ldl"""
+    program = build.program(build.source("embedder.c", EMBEDDER), flags=flags)
+    app = ltrace.write("app.py", "import os\nfor _ in 1, 2: os.getppid()\n")
+    run = ltrace.run("-gx", "getppid", "-w1", "--format=json", program, app, log=True)
+    stacks_seen = [call.get("app_stack", []) for call in calls_in(run.text, "getppid")]
+    assert [[frame["line"] for frame in each] for each in stacks_seen] == [[], [], [], [2], [2]]
+
+
+LEAKS = {
+    "python": "import os\nkept = []\nfor _ in range(50): kept += [bytes(10**6)]\nos._exit(0)\n",
+    "perl": "use POSIX;\nmy @kept;\npush @kept, 'x' x (1e6 + $_) for 1..50;\n_exit(0);\n",
+}
+
+
+@pytest.mark.parametrize("language", LEAKS)
+def test_a_leak_is_reported_by_its_line(plain_ltrace, language):
+    app = plain_ltrace.write("app", LEAKS[language])
+    plain_ltrace.run("--allocs=allocs", "-w2", INTERPRETERS[language], app)
+
+    def stats(*options) -> str:
+        tool = plain_ltrace.spawn(BUILD / "ltrace-allocs", "stats", *options, "allocs")
+        assert tool.finish() == 0
+        return tool.stdout
+
+    site = json.loads(stats("--json"))["leak_sites"][0]
+    assert site["bytes"] >= 49e6 and len(site["stack"]) == 2
+    assert [(frame["file"], frame["line"]) for frame in site["app_stack"]] == [(str(app), 3)]
+    assert stats().partition("Top sites of leaks")[2].splitlines()[4].endswith(f" ({app}:3)")
+
+
+def test_node_names_its_functions(ltrace):
+    script = "function storeOrder() { return process.getuid() }\nconsole.log(process.pid)\n"
+    app = ltrace.write("app.js", script + "storeOrder()\n")
+    command = "node", "--perf-basic-prof", "--interpreted-frames-native-stack", app
+    run = ltrace.run("-gx", "getuid", "-w8", "--format=json", *command, log=True)
+    Path(f"/tmp/perf-{int(run.stdout)}.map").unlink()
+    frames = calls_in(run.text, "getuid")[-1]["stack"]
+    assert any(
+        frame.get("module") == "[jit]" and "storeOrder" in frame["function"] for frame in frames
+    ), frames
