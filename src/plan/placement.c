@@ -2,6 +2,8 @@
  * check. Once an optimiser or an attribute has changed the convention, only they are left. */
 #include "plan/placement.h"
 
+#include "plan/usage.h"
+
 #include <string.h>
 
 struct placer {
@@ -12,7 +14,16 @@ struct placer {
     const struct plan_function *function;
     struct spread *described; /* by parameter */
     bool result_by_reference;
+    struct usage usage; /* empty until it is needed */
 };
+
+static const struct usage *usage_of(struct placer *placer)
+{
+    if (!placer->usage.map)
+        usage_find(&placer->usage, placer->function->abi,
+                   plan_own_code(placer->function, placer->compiled));
+    return &placer->usage;
+}
 
 static uint32_t passed_size(const struct placer *placer, size_t index)
 {
@@ -145,6 +156,16 @@ static void use_location(struct placer *placer, size_t index)
                                                : spread_gather(&placer->described[index], type);
 }
 
+/* A location that begins after the entry may be that of a new value. */
+static bool is_used(struct placer *placer, size_t index, const struct place_piece *piece)
+{
+    const struct spread *described = &placer->described[index];
+    if (!(byte_range(piece->offset, piece->size) & placer->compiled->locations[index].alive))
+        return false;
+    return (described->bytes[piece->offset].is_known && !described->from_prologue) ||
+           usage_reads_register(usage_of(placer), piece);
+}
+
 /* LLVM lets a caller pass nothing for what the function does not use. Returns whether all is
  * used. */
 static bool drop_unused(struct placer *placer, size_t index)
@@ -155,10 +176,14 @@ static bool drop_unused(struct placer *placer, size_t index)
     bool is_whole = value->place.kind != PLACE_REGISTERS || value->place.holds_address;
     if (!is_whole) {
         for (size_t i = 0; i < value->place.piece_count; i++) {
-            byte_set bytes = byte_range(value->place.pieces[i].offset, value->place.pieces[i].size);
-            value->missing |= bytes & location->alive ? 0 : bytes;
+            const struct place_piece *piece = &value->place.pieces[i];
+            value->missing |=
+                is_used(placer, index, piece) ? 0 : byte_range(piece->offset, piece->size);
         }
-    } else if (!location->alive) {
+    } else if (value->place.kind == PLACE_STACK
+                   ? !usage_reads_stack(usage_of(placer), value->place.stack_offset,
+                                        passed_size(placer, index))
+                   : !location->alive) {
         *value = (struct placed_value){0};
         return false;
     } else if (type->size <= 2 * sizeof(uint64_t) && !value->place.holds_address) {
@@ -178,11 +203,35 @@ static bool may_be_promoted(const struct placer *placer, size_t index)
     return place->kind == PLACE_STACK && type->kind != TYPE_INTEGER && type->kind != TYPE_REAL;
 }
 
+static bool is_container(const struct type *type)
+{
+    for (size_t i = 0; i < type->field_count; i++)
+        if (type->fields[i].type->null_is_empty)
+            return true;
+    return type->kind != TYPE_STRUCT || type->lens == LENS_INNER;
+}
+
+/* GCC does not fill in those members of a temporary object that it knows are not read. */
+static void drop_unread_members(struct placer *placer, size_t index)
+{
+    struct placed_value *value = &placer->placement->parameters[index];
+    const struct type *type = placer->prototype->parameters[index].type;
+    if (!value->place.holds_address || is_container(type))
+        return;
+    const struct place_piece *piece = value->place.pieces;
+    byte_set read = 0;
+    if (value->place.kind == PLACE_REGISTERS && piece->bank == BANK_WORDS)
+        read = usage_bytes_behind(usage_of(placer), piece->index);
+    value->missing = shape_bytes(type) & ~read;
+    if (!read)
+        *value = (struct placed_value){0};
+}
+
 static void place_parameters(struct placer *placer, bool follows_convention)
 {
     const struct compiled_function *compiled = placer->compiled;
-    bool may_drop = compiled->by_llvm && compiled->is_optimised && !placer->function->is_imported &&
-                    compiled->entry;
+    bool is_seen = compiled->is_optimised && !placer->function->is_imported && compiled->entry;
+    bool may_drop = is_seen && compiled->by_llvm;
     bool may_shift = may_drop && compiled->is_local;
     bool in_step = follows_convention;
     for (size_t i = 0; i < placer->prototype->parameter_count; i++) {
@@ -195,6 +244,8 @@ static void place_parameters(struct placer *placer, bool follows_convention)
             in_step = false;
         if (!in_step)
             use_location(placer, i);
+        if (is_seen && !compiled->by_llvm && compiled->language == LANGUAGE_CXX)
+            drop_unread_members(placer, i);
     }
     placer->placement->unnamed_are_unknown =
         !follows_convention || typed_count(placer) < placer->prototype->parameter_count;
@@ -276,5 +327,6 @@ void placement_find(struct placement *placement, const struct prototype *prototy
         place_rust(&placer);
     else
         place_c(&placer);
+    usage_free(&placer.usage);
     free(placer.described);
 }

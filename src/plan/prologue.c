@@ -109,7 +109,7 @@ static void copy(struct prologue *prologue, const struct move *move)
         prologue->registers[move->to.number].points_to = source.points_to;
 }
 
-static void apply(struct prologue *prologue, const struct move *move)
+void prologue_apply(struct prologue *prologue, const struct move *move)
 {
     static const struct origin unknown[MOVE_REGISTER_SIZE];
     struct tracked_register *to = &prologue->registers[move->to.number];
@@ -152,7 +152,7 @@ static void forget_registers(struct prologue *prologue)
             prologue->registers[number] = (struct tracked_register){0};
 }
 
-void prologue_run(struct prologue *prologue, const struct abi *abi, struct code code)
+bool prologue_run(struct prologue *prologue, const struct abi *abi, struct code code)
 {
     memset(prologue, 0, sizeof *prologue);
     prologue->map = &abi->moves->registers;
@@ -172,9 +172,10 @@ void prologue_run(struct prologue *prologue, const struct abi *abi, struct code 
         else if (moves.flow != FLOW_NEXT || is_epilogue(prologue, &moves))
             break;
         for (size_t i = 0; i < moves.count; i++)
-            apply(prologue, &moves.items[i]);
+            prologue_apply(prologue, &moves.items[i]);
         code = code_skip(&code, moves.length);
     }
+    return !code.size;
 }
 
 void prologue_free(struct prologue *prologue)

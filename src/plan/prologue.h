@@ -30,8 +30,9 @@ struct prologue {
     uint8_t invented_bases;
 };
 
-/* With no code, describes the entry itself. */
-void prologue_run(struct prologue *prologue, const struct abi *abi, struct code code);
+/* With no code, describes the entry itself. Returns whether all of the code is prologue. */
+bool prologue_run(struct prologue *prologue, const struct abi *abi, struct code code);
+void prologue_apply(struct prologue *prologue, const struct move *move);
 void prologue_free(struct prologue *prologue);
 
 /* The address that is `offset` from where a register points; of kind ORIGIN_MEMORY if known. */

@@ -142,6 +142,24 @@ static void spread_location(const struct resolver *resolver, const struct type *
         set_origin(resolver, spread, at, origins[at]);
 }
 
+/* Counts only if it says that the value is behind a pointer. */
+static void spread_delayed(struct resolver *resolver, const struct plan_function *function,
+                           const struct type *type, const struct parameter_location *location,
+                           struct spread *spread)
+{
+    struct code code = plan_own_code(function, resolver->compiled);
+    code.size = MIN(code.size, location->delay);
+    struct resolver *later = alloc_copy(resolver, sizeof *resolver);
+    bool is_reached = prologue_run(&later->at_entry, function->abi, code);
+    later->after_prologue = later->at_entry;
+    if (is_reached)
+        spread_location(later, type, location, spread);
+    if (!is_reached || !spread->holds_address)
+        *spread = (struct spread){0};
+    prologue_free(&later->at_entry);
+    free(later);
+}
+
 void spread_locations(struct spread *spreads, const struct prototype *prototype,
                       const struct plan_function *function)
 {
@@ -151,9 +169,13 @@ void spread_locations(struct spread *spreads, const struct prototype *prototype,
     resolver->map = &function->abi->moves->registers;
     prologue_run(&resolver->at_entry, function->abi, (struct code){0});
     prologue_run(&resolver->after_prologue, function->abi, plan_own_code(function, compiled));
-    for (size_t i = 0; i < prototype->parameter_count; i++)
-        spread_location(resolver, prototype->parameters[i].type, &compiled->locations[i],
-                        &spreads[i]);
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        const struct type *type = prototype->parameters[i].type;
+        if (compiled->locations[i].delay)
+            spread_delayed(resolver, function, type, &compiled->locations[i], &spreads[i]);
+        else
+            spread_location(resolver, type, &compiled->locations[i], &spreads[i]);
+    }
     prologue_free(&resolver->at_entry);
     prologue_free(&resolver->after_prologue);
     free(resolver);

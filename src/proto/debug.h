@@ -94,6 +94,11 @@ void debug_read_location(Dwarf_Die *parameter, address_t entry, uint32_t size,
                          struct parameter_location *location);
 struct location_piece debug_frame_base(Dwarf_Die *function);
 
+/* debug_mangled.c */
+
+/* A bit for each parameter that the function's mangled name has and its entry lacks. */
+uint64_t debug_omitted_parameters(Dwarf_Die *function);
+
 /* debug_types.c */
 
 /* The type of a parameter, or the result of a function. NULL if it cannot be described. */

@@ -125,7 +125,7 @@ static bool is_in_namespace(Dwarf_Die *die, const char *name)
     return is_in;
 }
 
-/* Clang leaves out a class that the C++ library itself instantiates. */
+/* Clang leaves out a class that the C++ library itself instantiates, or the one inside it. */
 static struct type *declared_string(struct container *container)
 {
     if (strcmp(container->name,
@@ -150,6 +150,9 @@ static struct type *cxx_string(struct container *container)
     if (is_named(container, "basic_string<char, std::__1::") &&
         container->size == 3 * container->word_size)
         return libcxx_string(container);
+    if (!find_word(container, "_M_p", NULL, &data, NULL) &&
+        find_word(container, "_M_string_length", NULL, &length, NULL))
+        return declared_string(container);
     if ((!find_word(container, "_M_p", "_M_str", &data, &character) &&
          !find_word(container, "__data_", "__data", &data, &character)) ||
         (!find_word(container, "_M_string_length", "_M_len", &length, NULL) &&

@@ -116,6 +116,17 @@ static const struct type *go_result(struct signature *signature)
     return tuple;
 }
 
+/* Unoptimised code keeps a parameter in memory; only LLVM has a list for that, and only if the
+ * parameter is passed by reference. */
+static bool shows_optimiser(const struct compiled_function *compiled,
+                            const struct parameter_location *location)
+{
+    enum location_kind kind = location->piece_count ? location->pieces[0].kind : LOCATION_NONE;
+    if (location->after_prologue)
+        return kind != LOCATION_NONE && kind != LOCATION_FRAME && kind != LOCATION_MEMORY;
+    return !compiled->by_llvm || kind != LOCATION_MEMORY;
+}
+
 static bool add_parameter(struct signature *signature, Dwarf_Die *die)
 {
     struct compiled_function *compiled = &signature->compiled;
@@ -143,10 +154,7 @@ static bool add_parameter(struct signature *signature, Dwarf_Die *die)
         type = type_real(signature->maker, REAL_BINARY64);
     } else if (is_in_code && compiled->entry) {
         debug_read_location(&in_code, compiled->entry, type->size, location);
-        compiled->is_optimised |=
-            type->size && (!location->after_prologue ||
-                           (location->piece_count && location->pieces[0].kind != LOCATION_FRAME &&
-                            location->pieces[0].kind != LOCATION_MEMORY));
+        compiled->is_optimised |= type->size && shows_optimiser(compiled, location);
     }
     signature->parameters[signature->count++] =
         (struct parameter){.type = type, .name = name_of(signature, die)};
@@ -179,6 +187,24 @@ static bool add_parameters(struct signature *signature, Dwarf_Die *parent, bool 
             is_good = tag > 0;
     }
     return is_good;
+}
+
+/* Unoptimised clang leaves out a parameter that is passed by reference and never used. */
+static void add_omitted(struct signature *signature, Dwarf_Die *origin)
+{
+    uint64_t omitted = debug_omitted_parameters(origin);
+    size_t count = signature->count + __builtin_popcountll(omitted);
+    if (count > PROTOTYPE_MAX_PARAMETERS)
+        return;
+    for (size_t to = count, from = signature->count; to > from && from <= signature->count;) {
+        bool is_omitted = omitted >> --to & 1;
+        from -= !is_omitted;
+        signature->parameters[to] = is_omitted ? (struct parameter){.type = stand_in(signature)}
+                                               : signature->parameters[from];
+        signature->locations[to] = is_omitted ? (struct parameter_location){.is_untyped = true}
+                                              : signature->locations[from];
+    }
+    signature->count = count;
 }
 
 static const char *producer_of(Dwarf_Die *die)
@@ -263,6 +289,8 @@ static const struct prototype *convert_function(struct signature *signature,
     bool is_go = compiled->language == LANGUAGE_GO;
     if (!add_parameters(signature, is_go ? &function->die : &origin, false))
         return NULL;
+    if (compiled->language == LANGUAGE_CXX && compiled->by_llvm && !compiled->is_optimised)
+        add_omitted(signature, &origin);
     const struct type *result = is_go ? go_result(signature) : type_of(signature, &origin);
     compiled->result_is_untyped |= !result;
     result = result ? result : stand_in(signature);

@@ -4,7 +4,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-enum { MAX_LIST_ENTRIES = 4096 };
+enum { MAX_LIST_ENTRIES = 4096, MAX_DELAY = 4096 };
 
 struct expression {
     Dwarf_Attribute *attribute;
@@ -168,7 +168,8 @@ static void read_const_value(Dwarf_Attribute *attribute, uint32_t size,
 }
 
 /* The first entry that applies counts, even if its range is empty: GCC describes a parameter so
- * when the function changes it before its first instruction. */
+ * when the function changes it before its first instruction. An object that is passed by
+ * reference may have its first location later. */
 void debug_read_location(Dwarf_Die *parameter, address_t entry, uint32_t size,
                          struct parameter_location *location)
 {
@@ -192,6 +193,11 @@ void debug_read_location(Dwarf_Die *parameter, address_t entry, uint32_t size,
             *location = here;
             location->after_prologue = !start && end == (Dwarf_Addr)-1;
             is_found = true;
+        } else if (!is_found && start > entry && start - entry < MAX_DELAY &&
+                   here.piece_count == 1 && here.pieces[0].kind == LOCATION_MEMORY &&
+                   here.pieces[0].size == size && left == MAX_LIST_ENTRIES) {
+            *location = here;
+            location->delay = start - entry;
         }
     }
 }

@@ -17,7 +17,7 @@ enum move_kind {
     MOVE_MERGE,   /* the same, but the rest stays */
     MOVE_ADD,     /* register `to` is register `from` plus `from.offset` */
     MOVE_CLOBBER, /* `to` gets some other value */
-    MOVE_READ,    /* `from` goes into some other value */
+    MOVE_READ,    /* `from` goes into some other value; `size` is 0 if it is not known */
 };
 
 struct move {

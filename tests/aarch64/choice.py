@@ -32,7 +32,7 @@ PARTS = {
 LEFT_OUT = {
     "32 bits": r"gcc32|g\+\+32|32[-_]bit|word_sizes",
     "x86 code": r"\bibt\b|retpoline|large-model|packed-reloc",
-    "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|php|pprof|browser",
+    "not in the guest": r"rust|\.rs\b|calls\.go|wrong\[go|freestanding|fuzz|php|pprof|browser",
     "no node or libpython there": r"test_node_names|an_interpreter_may_be_loaded",
     "needs servers or a compiler there": r"test_(slow_query|recipes|install|pools)\.py|_example$",
     "a PLT has no unwind table, traced or not": r"signals_in_the_agent.*\[plt",

@@ -91,7 +91,7 @@ prepare_system() {
 prepare_tools() {
     local tool
     mkdir -p "$system/bin"
-    for tool in gcc g++ musl-gcc clang go as ld ld.bfd ld.gold objcopy strip; do
+    for tool in gcc g++ musl-gcc clang clang++ go as ld ld.bfd ld.gold objcopy strip; do
         ln -sf "$root/tests/aarch64/cross-tool" "$system/bin/$tool"
     done
     ln -sf /usr/bin/ld.lld /usr/bin/ld.mold "$system/bin"

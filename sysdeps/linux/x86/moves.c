@@ -48,6 +48,19 @@ static void add_read(const struct instruction *instruction, ZydisRegister name, 
         moves_add_read(moves, (unsigned)number);
 }
 
+static void add_memory_read(const struct instruction *instruction,
+                            const ZydisDecodedOperand *operand, struct moves *moves)
+{
+    struct move_operand from;
+    if (convert(instruction, operand, &from) && operand->mem.type == ZYDIS_MEMOP_TYPE_MEM) {
+        if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+            moves_add(moves, MOVE_READ, move_register(0), from, MIN(operand->size / 8, UINT8_MAX));
+    } else if (dwarf_number(instruction, operand->mem.base) >= 0) {
+        moves_add(moves, MOVE_READ, move_register(0), from, 0);
+    }
+    add_read(instruction, operand->mem.index, moves);
+}
+
 /* xor %eax, %eax and its like, and conversions, which keep a part that nobody wants. */
 static bool ignores_own_value(const struct instruction *instruction, size_t index)
 {
@@ -69,8 +82,7 @@ static void add_any(const struct instruction *instruction, struct moves *moves)
     size_t count = instruction->info.operand_count;
     for (size_t i = 0; i < count; i++) {
         if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY) {
-            add_read(instruction, operands[i].mem.base, moves);
-            add_read(instruction, operands[i].mem.index, moves);
+            add_memory_read(instruction, &operands[i], moves);
         } else if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER &&
                    operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ &&
                    !ignores_own_value(instruction, i)) {
@@ -94,6 +106,8 @@ static bool add_stack_operation(const struct instruction *instruction, struct mo
     struct move_operand operand;
     bool is_known = convert(instruction, instruction->operands, &operand);
     if (instruction->info.mnemonic == ZYDIS_MNEMONIC_PUSH) {
+        if (instruction->operands->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            add_memory_read(instruction, instruction->operands, moves);
         /* Compilers push any register to align the stack, so this does not count as using it. */
         moves_add_sum(moves, stack, stack, -(int64_t)word);
         moves_add_clobber(moves, move_memory(stack, 0), word);

@@ -23,10 +23,13 @@ COMPILERS = {
     "gcc": f"gcc {C_FLAGS}",
     "g++": f"g++ {C_FLAGS}",
     "clang": f"clang {C_FLAGS}",
+    "clang++": f"clang++ {C_FLAGS}",
+    "clang32": f"clang -m32 {C_FLAGS}",
     "musl": f"musl-gcc {C_FLAGS}",
     "gcc32": f"gcc -m32 {C_FLAGS}",
     "g++32": f"g++ -m32 {C_FLAGS}",
     "rustc": "rustc -O",
+    "rustc-debug": "rustc -g",
     "go": "go build",
 }
 COMPILER_BY_SUFFIX = {".c": "gcc", ".cc": "g++", ".rs": "rustc", ".go": "go"}
