@@ -26,7 +26,7 @@ struct description {
 
 struct elf_debug {
     Dwarf *dwarf, *shared_dwarf;
-    struct elf_file shared_file;
+    struct elf_file shared_file, expanded, shared_expanded;
     bool knows_units;
     span_list units;
     struct map functions;    /* by the offset of their unit: span_list */
@@ -38,6 +38,16 @@ static bool has_dwarf(const struct elf_file *file)
     return file &&
            (elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info") ||
             elf_file_section(file, ".debug_frame"));
+}
+
+static struct error *begin_dwarf(const struct elf_file *file, struct elf_file *expanded,
+                                 Dwarf **dwarf)
+{
+    struct error *error = elf_file_expand_zstd(file, expanded);
+    if (error)
+        return error;
+    *dwarf = dwarf_begin_elf(expanded->elf ? expanded->elf : file->elf, DWARF_C_READ, NULL);
+    return *dwarf ? NULL : error_new("%s", dwarf_errmsg(-1));
 }
 
 /* Left alone, libdw would take any file of the right name, without a look at its build ID. */
@@ -52,7 +62,7 @@ static struct error *attach_shared(struct elf_image *image, struct elf_debug *de
     if (size < 0)
         return error_new("its link to a shared debug file is damaged");
     if (elf_open_shared_debug_file(image, owner, name, cursor_over(id, size), &debug->shared_file))
-        debug->shared_dwarf = dwarf_begin_elf(debug->shared_file.elf, DWARF_C_READ, NULL);
+        error_free(begin_dwarf(&debug->shared_file, &debug->shared_expanded, &debug->shared_dwarf));
     if (!debug->shared_dwarf)
         return error_new("it needs the shared debug file %s", name);
     dwarf_setalt(debug->dwarf, debug->shared_dwarf);
@@ -69,9 +79,9 @@ static void open_dwarf(struct elf_image *image, struct elf_debug *debug)
     if (!has_dwarf(file))
         return;
     const char *owner = file == &image->debug ? image->debug_path : image->info.path;
-    debug->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    struct error *error =
-        debug->dwarf ? attach_shared(image, debug, owner) : error_new("%s", dwarf_errmsg(-1));
+    struct error *error = begin_dwarf(file, &debug->expanded, &debug->dwarf);
+    if (!error)
+        error = attach_shared(image, debug, owner);
     if (!error) {
         elf_set_split_root(debug->dwarf, image->root);
         return;
@@ -109,6 +119,8 @@ void elf_debug_free(struct elf_debug *debug)
     dwarf_end(debug->dwarf);
     dwarf_end(debug->shared_dwarf);
     elf_file_close(&debug->shared_file);
+    elf_file_close(&debug->expanded);
+    elf_file_close(&debug->shared_expanded);
     free(debug);
 }
 

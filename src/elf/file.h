@@ -30,6 +30,9 @@ struct error *elf_file_map(struct elf_file *file, int fd);
 struct error *elf_file_adopt(struct elf_file *file, void *bytes, size_t size);
 void elf_file_close(struct elf_file *file);
 
+/* Opens a copy in which no section is compressed with zstd, unless none is. */
+struct error *elf_file_expand_zstd(const struct elf_file *file, struct elf_file *expanded);
+
 /* Empty and failed unless all of it is in the file. */
 struct cursor elf_file_range(const struct elf_file *file, uint64_t offset, uint64_t size);
 
