@@ -49,8 +49,8 @@ loader() {
     cc -shared -fPIC -o libdatabase.so ltrace-ng/etc/demo/database.c
     cc -D_GNU_SOURCE -o namespaces namespaces.c -ldl
     local engine
-    for engine in '' --fast; do
-        ltrace ${engine:+"$engine"} -F ltrace-ng/etc/demo/database.conf -gx database_query \
+    for engine in breakpoints fast; do
+        ltrace --engine=$engine -F ltrace-ng/etc/demo/database.conf -gx database_query \
             -o shown ./namespaces ./libdatabase.so
         [[ $(grep -o 'SELECT [0-9]' shown | xargs) == 'SELECT 1 SELECT 2 SELECT 3' ]]
     done
@@ -91,11 +91,12 @@ install_archive() {
 install_users_packages() {
     local suffix=
     [[ $(</etc/debian_version) != 11* ]] || suffix=-10.5
-    dpkg -s python3-mysqldb debuginfod >/dev/null ||
-        apt_install "mariadb-server-core$suffix" python3-mysqldb libjemalloc2 debuginfod
+    local packages=("mariadb-server-core$suffix" python3-mysqldb ruby php-cli libjemalloc2
+        debuginfod libc6-dbg libc6-i386)
+    dpkg -s "${packages[@]}" >/dev/null || apt_install "${packages[@]}"
 }
 
-# slow_query [OPTION]: the README's first example, on a client that is waiting for its input.
+# slow_query ENGINE: the README's first example, on a client that is waiting for its input.
 slow_query() {
     rm -rf data queries ./*.log trace
     mkdir data
@@ -108,7 +109,7 @@ slow_query() {
     exec 3>queries
     await client.log '^ready'
 
-    ltrace "$@" -o trace -ttTg -x mysql_real_query -p "$client" 2>messages.log 3>&- &
+    ltrace --engine="$1" -o trace -ttTg -w 1 -x mysql_real_query -p "$client" 2>messages.log 3>&- &
     local tracer=$!
     await "/proc/$client/status" 'TracerPid:\s+[1-9]'
     until grep -qs 'SELECT 0' trace; do
@@ -118,7 +119,8 @@ slow_query() {
     done
     echo 'SELECT sleep(1)' >&3
     await trace 'mysql_real_query\(0x[0-9a-f]+, "SELECT sleep\(1\)", 15\) += 0 <[1-9]\.[0-9]{6}>'
-    [[ $* != --fast ]] || has "/proc/$client/maps" ltrace
+    has trace '^ > <module> \(client.py:[0-9]+\)$'
+    [[ $1 != fast ]] || has "/proc/$client/maps" ltrace
     kill -TERM "$tracer"
     wait "$tracer" || true
 
@@ -128,22 +130,105 @@ slow_query() {
     has client.log '^row 42'
 }
 
-# other_features [OPTION]
-other_features() {
-    ltrace "$@" -o shown --failed -e 'stat*+*open*' ls /nowhere || (($? == 2))
-    has shown '"/nowhere".* ENOENT \(No such file or directory\)'
-    ltrace "$@" -o shown -f -S -u nobody sh -c 'id -un >&2' 2>user
-    has shown 'execve@SYS\(.*id"'
-    has user '^nobody$'
-    ltrace "$@" -o shown -w 3 -e malloc ls /
-    has shown '^ > '
-    ltrace "$@" --save=saved ls /
-    ltrace --load=saved -c >shown
-    has shown ' readdir$'
-    ltrace "$@" -w 8 --format=flamegraph -o shown ls /
-    has shown '</svg>'
+# shows REGEX LTRACE_ARGUMENT...: under $engine.
+shows() {
+    rm -f shown
+    ltrace --engine="$engine" -o shown "${@:2}" >output
+    has shown "$1"
+}
+
+# features ENGINE
+features() {
+    local engine=$1
+    selecting
+    narrowing
+    showing
+    summing
+    formats
+    applications
+}
+
+selecting() {
+    shows '^opendir@libc.so.6\("/usr"' -L -x opendir ls /usr
+    shows '^ls->opendir\("/usr"' -l 'libc.so*' ls /usr
+    shows '^_int_malloc\(' -gx _int_malloc ls /usr
+    shows '^write\(1, "GNU C Library' -gx write /lib32/libc.so.6
+    shows 'execve@SYS\(.*id"' -f -S -u nobody sh -c 'id -un; true'
+    has output '^nobody$'
+    shows 'umask@SYS\(027\)' -f -L --syscalls=umask sh -c 'umask 027'
+    shows 'umask@SYS\(027\)' -f -L --syscalls=umask --no-seccomp sh -c 'umask 027'
+    shows '^python:gc__start\(1\)' -L --probe=python:gc__start python3 -Sc 'import gc; gc.collect(1)'
     ltrace --list -x 'fopen*' ls >shown
     has shown fopen
+}
+
+narrowing() {
+    shows '"/nowhere".* ENOENT \(No such file or directory\)' -f --failed sh -c 'ls /nowhere; true'
+    shows '^nanosleep\(' --slower-than=100ms sleep 0.2
+    shows '^opendir\("/usr"\)' --match='dir."/usr' ls /usr
+    [[ $(grep -c = shown) == 1 ]]
+    shows '^opendir\.\.closedir\("/usr"\)' --span=opendir..closedir ls /usr
+    shows = --max-calls=2 ls /usr
+    [[ $(grep -c = shown) == 2 ]]
+    sleep 600 &
+    timeout 60 ltrace --engine="$engine" --duration=100ms -p $!
+    kill $!
+}
+
+showing() {
+    echo 'addr opendir(string[2]);' >own.conf
+    shows '^opendir\("/u"' -F own.conf ls /usr
+    shows 'argv=\[ "ls"\.\.\. \].* \[optind=1\]' -v -A 1 --show=optind -e getopt_long ls /usr
+    shows '^ +[0-9.]+ \[0x[0-9a-f]+\] opendir\("/u"\.\.\.\) = ' -r -i -s 2 -a 0 -b -n 2 ls /usr
+    shows 'Configuration::Set\(char const\*' -C apt-config dump nothing
+    shows '^ > ls\(' -w 3 -e opendir ls /usr
+    shows '^open(64)?\("/dev/null", 577, 0666\) += 3$' --classic sh -c ': >/dev/null'
+    shows $'\e\\[1mopendir' --color=always ls /usr
+}
+
+summing() {
+    shows ' p99 ' --stats --histogram --by=arg1 --sort=calls -e opendir ls /usr
+    has shown ' opendir "/usr"$'
+    TERM=xterm script -qec "ltrace --engine=$engine --top ls /usr" /dev/null >shown
+    has shown ' 1 opendir'
+}
+
+formats() {
+    shows '"name":"opendir".*"args":\["/usr"\]' --format=json ls /usr
+    shows '"ph":"X","name":"opendir"' --format=chrome ls /usr
+    shows ';opendir [0-9]+$' -w 8 --format=folded ls /usr
+    shows '</svg>' -w 8 --format=flamegraph ls /usr
+    ltrace --engine="$engine" --format=pprof -o profile ls /usr
+    zgrep -q opendir profile
+    ltrace --engine="$engine" --save=saved ls /usr
+    ltrace --load=saved -c >shown
+    has shown ' 1 opendir$'
+}
+
+# Debian 11's Ruby and PHP are older than any that ltrace knows, which it must say.
+applications() {
+    local lines=(-c --by=line -gx getppid)
+    shows ' 1 getppid <string>:2$' "${lines[@]}" python3 -Sc $'import os\nos.getppid()'
+    shows ' 1 getppid -e:2$' "${lines[@]}" perl -e $'\ngetppid'
+    if [[ $(</etc/debian_version) == 11* ]]; then
+        shows ' 1 getppid' "${lines[@]}" ruby --disable-gems -e Process.ppid 2>messages
+        has messages 'Ruby'
+        shows ' 1 getppid' "${lines[@]}" php -r 'posix_getppid();' 2>messages
+        has messages 'PHP'
+    else
+        shows ' 1 getppid -e:2$' "${lines[@]}" ruby --disable-gems -e $'\nProcess.ppid'
+        shows ' 1 getppid Command line code:2$' "${lines[@]}" php -r $'\nposix_getppid();'
+    fi
+}
+
+hot_calls() {
+    # shellcheck disable=SC2016 # Perl expands it
+    local engine=auto loop='getppid for 1 .. 1e6; open my $maps, "/proc/self/maps"; print <$maps>'
+    shows ' 1000000 getppid$' -c -e getppid perl -e "$loop"
+    has output ltrace-agent
+    shows ' 1000000 getppid$' -c --max-overhead=1 -e getppid perl -e "$loop" 2>messages
+    has messages 'getppid.* timed from a sample'
+    engine=fast shows '^opendir\("/usr"\)' --drop ls /usr
 }
 
 debug_server() {
@@ -164,6 +249,9 @@ allocations() {
     ltrace --allocs=perl.allocs -w 4 perl -e 'my @all = map { "x" x rand 2000 } 1 .. 2000'
     ltrace-allocs stats perl.allocs >shown
     has shown malloc
-    ltrace-allocs compare perl.allocs glibc libjemalloc.so.2 >shown
+    ltrace-allocs replay --json perl.allocs >shown
+    has shown '"glibc"'
+    ltrace-allocs compare --plot=race.svg perl.allocs glibc libjemalloc.so.2 >shown
     has shown '^libjemalloc.so.2 '
+    has race.svg '</svg>'
 }
