@@ -107,8 +107,8 @@ static struct timeout socket_timeout(pid_t tid, uint64_t descriptor, enum timeou
 {
     struct proc_status status;
     int process =
-        proc_read_status(tid, &status) ? (int)syscall(SYS_pidfd_open, status.process, 0) : -1;
-    int copy = (int)syscall(SYS_pidfd_getfd, process, (int)descriptor, 0), domain = AF_UNIX;
+        proc_read_status(tid, &status) ? (int)syscall(__NR_pidfd_open, status.process, 0) : -1;
+    int copy = (int)syscall(__NR_pidfd_getfd, process, (int)descriptor, 0), domain = AF_UNIX;
     struct timeval time = {0};
     getsockopt(copy, SOL_SOCKET, form == TIMEOUT_RECEIVE ? SO_RCVTIMEO : SO_SNDTIMEO, &time,
                &(socklen_t){sizeof time});

@@ -91,6 +91,16 @@ def test_cmake_names_all_that_is_missing(tmp_path):
     assert all(f"lib{name}-dev" in done.stderr for name in ("dw", "seccomp", "unwind", "zstd"))
 
 
+def test_sources_use_no_system_call_name_that_glibc_2_31_lacks():
+    """Its SYS_ names end with clone3. The kernel's headers have later ones, as __NR_."""
+    macros = output_of("cc", "-E", "-dM", "-", input="#include <asm/unistd.h>")
+    numbers = {name: int(n) for name, n in re.findall(r"#define __NR_(\w+) (\d+)", macros)}
+    sources = [path for top in ("src", "sysdeps") for path in (ROOT / top).rglob("*.[chS]")]
+    used = {name for path in sources for name in re.findall(r"\bSYS_(\w+)", path.read_text())}
+    assert "futex" in used
+    assert [name for name in used if numbers.get(name, 0) > numbers["clone3"]] == []
+
+
 def options_in(text):
     return set(re.findall(r"(?<![\w-])(--[a-z][a-z-]*|-[a-zA-Z])(?![\w-])", text))
 

@@ -168,7 +168,7 @@ narrowing() {
     shows '^opendir\("/usr"\)' --match='dir."/usr' ls /usr
     [[ $(grep -c = shown) == 1 ]]
     shows '^opendir\.\.closedir\("/usr"\)' --span=opendir..closedir ls /usr
-    shows = --max-calls=2 ls /usr
+    shows ' = ' --max-calls=2 ls /usr
     [[ $(grep -c = shown) == 2 ]]
     sleep 600 &
     timeout 60 ltrace --engine="$engine" --duration=100ms -p $!
