@@ -47,6 +47,10 @@ RARE void agent_hand_over(struct agent_frame *frame, const struct agent_site *si
 static void enter(const struct event *event, struct agent_counter *counter, uint32_t weight)
 {
     bool returns = event->stub->use == STUB_TRACED;
+    if (event->stub->use == STUB_PROBE) {
+        usdt_fire(event, counter);
+        return;
+    }
     if (agent_state.hook && returns) {
         hook_enter(event, counter);
         return;

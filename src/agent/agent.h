@@ -329,6 +329,13 @@ static inline void narrow_begin(const struct event *event, struct agent_open_cal
 /* Adds the records of a call's stack, at its entry or at its return. */
 bool agent_add_stack(struct agent_thread *thread, const struct agent_caller *caller);
 
+/* usdt.c */
+
+/* From the trampoline, like agent_enter(). */
+struct agent_thread *agent_fire(struct agent_probe_frame *saved, const struct agent_site *site);
+
+void usdt_fire(const struct event *event, struct agent_counter *counter);
+
 /* hook.c */
 
 void hook_enter(const struct event *event, struct agent_counter *counter);

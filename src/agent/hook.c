@@ -20,7 +20,7 @@ static bool run_callback(const struct event *event, enum capture_phase phase,
     }
 
     *call = (struct ltrace_call){0};
-    call->function = (const char *)event->site->name;
+    call->function = (const char *)event->site->details;
     call->caller = (const void *)event->stub->origin;
     call->error = error_before;
     call->data = open->hook_data;

@@ -8,6 +8,7 @@
 
 #include "agent/offsets.h"
 #include "agent/thread.h"
+#include "base/operand.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -28,18 +29,26 @@ struct agent_site {
     address_t breakpoint; /* asks the tracer, with all registers as they were */
 
     /* Filled in before the site gets its first stub. */
-    address_t plan; /* or 0 */
-    address_t name; /* for a hook */
+    address_t plan;    /* or 0 */
+    address_t details; /* a function's name, for a hook; or a struct agent_probe */
     int32_t errno_offset;
     uint32_t probe;
     uint32_t counter;
     uint32_t blind_counter; /* the same, or 0 if the caller decides whether a call counts */
 };
 
+/* A USDT probe. Only as many operands are there as it has. */
+struct agent_probe {
+    address_t next; /* the instruction after it */
+    size_t operand_count;
+    struct operand operands[CAPTURE_WORDS];
+};
+
 enum agent_stub_use {
     STUB_TRACED,
     STUB_UNTRACED,   /* calls from here are not selected */
     STUB_ENTRY_ONLY, /* they get one record, and do not go through the stub */
+    STUB_PROBE,      /* the same, of a USDT probe */
 };
 
 /* The state of the stub with the same index. A stub stands in for one return address of one site.

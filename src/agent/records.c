@@ -121,7 +121,7 @@ bool records_add_context(const struct event *event)
 
 NEVER_INLINE void records_enter(const struct event *event)
 {
-    bool returns = event->stub->use != STUB_ENTRY_ONLY;
+    bool returns = event->stub->use == STUB_TRACED;
     struct agent_open_call *call = NULL;
     if (returns && records_keep_state(event->site) &&
         (agent_state.mode != AGENT_RECORDS || !(call = open_call_claim(event)))) {

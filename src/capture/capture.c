@@ -102,8 +102,11 @@ static void put_other_step(struct machine *machine, const struct capture_step *s
 
 /* Holds back a head's room for each later step, so that one long value does not hide the rest. */
 static void put_step_sharing_room(struct machine *machine, const struct capture_step *step,
-                                  size_t later_steps)
+                                  const struct capture_step *last)
 {
+    size_t later_steps = 0;
+    for (const struct capture_step *later = step + 1; later <= last; later++)
+        later_steps += later->kind != STEP_IF_READ; /* which writes in the next one's room */
     uint8_t *end = machine->end;
     machine->end -= MIN(later_steps * PAYLOAD_HEAD_MAX, machine_room(machine) - PAYLOAD_HEAD_MAX);
     if (step->kind == STEP_STRING)
@@ -144,7 +147,7 @@ static __attribute__((noinline)) size_t run_steps(const struct capture_program *
                 step += step[1].kind == STEP_WHEN ? 2 : 1;
             }
         } else if (step->kind != STEP_WHEN) {
-            put_step_sharing_room(&machine, step, (size_t)(end - step) - 1);
+            put_step_sharing_room(&machine, step, end - 1);
         } else if (!is_shown(&machine, step)) {
             machine_put(&machine, PAYLOAD_ABSENT, 0);
             step++;

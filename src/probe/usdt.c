@@ -1,14 +1,16 @@
 #include "probe/usdt.h"
 
+#include "sysdeps/patch.h"
+
 #include <string.h>
 
-struct operand {
+struct operand_text {
     char text[320];
     size_t size;
     bool is_signed, is_real;
 };
 
-static bool next_operand(const char **list, size_t word_size, struct operand *operand)
+static bool next_operand(const char **list, size_t word_size, struct operand_text *operand)
 {
     const char *at = *list + strspn(*list, " ");
     if (!*at)
@@ -17,7 +19,7 @@ static bool next_operand(const char **list, size_t word_size, struct operand *op
     long size = strtol(at, &after, 10);
     bool is_real = *after == 'f';
     after += is_real;
-    *operand = (struct operand){.size = word_size};
+    *operand = (struct operand_text){.size = word_size};
     if (*after == '@' && size >= -8 && size <= 8 && size) {
         operand->size = (size_t)labs(size);
         operand->is_signed = size < 0 && !is_real;
@@ -45,7 +47,7 @@ const struct prototype *usdt_prototype(const char *operands, const struct abi_mo
     struct parameter *parameters = arena_zeroed(arena, CAPTURE_WORDS * sizeof *parameters);
     struct prototype *prototype = ARENA_NEW(arena, struct prototype);
     *prototype = (struct prototype){.result = &nothing, .parameters = parameters, .model = model};
-    struct operand operand;
+    struct operand_text operand;
     while (prototype->parameter_count < CAPTURE_WORDS &&
            next_operand(&operands, model->word_size, &operand))
         parameters[prototype->parameter_count++].type =
@@ -65,20 +67,36 @@ static address_t find_symbol(struct symbol_finder *finder, const char *name)
     return elf_find_symbol(module->image, name, true, &symbol) ? symbol.address + module->bias : 0;
 }
 
-bool usdt_arguments(const char *operands, struct address_space *space, const struct module *module,
-                    const struct registers *registers, uint64_t words[CAPTURE_WORDS])
+bool usdt_parse_operands(const char *text, const struct module *module,
+                         struct operand operands[CAPTURE_WORDS], size_t *count)
 {
     struct module_symbols symbols = {{find_symbol}, module};
-    struct operand operand;
-    for (size_t i = 0; i < CAPTURE_WORDS && next_operand(&operands, abi_word(space->abi), &operand);
-         i++) {
-        uint64_t value;
-        if (!space->abi->usdt_operand(operand.text, operand.size, registers, &space->memory.reader,
-                                      &symbols.finder, &value))
+    struct operand_text next;
+    for (*count = 0; *count < CAPTURE_WORDS && next_operand(&text, sizeof(address_t), &next);
+         ++*count) {
+        if (!patch_parse_operand(next.text, &symbols.finder, &operands[*count]))
             return false;
-        unsigned unused = 64 - 8 * (unsigned)operand.size;
-        value <<= unused;
-        words[i] = operand.is_signed ? (uint64_t)((int64_t)value >> unused) : value >> unused;
+        operands[*count].size = (uint8_t)next.size;
+        operands[*count].is_signed = next.is_signed;
     }
     return true;
+}
+
+bool usdt_arguments(const char *operands, struct address_space *space, const struct module *module,
+                    const struct registers *registers, struct capture_registers *values)
+{
+    struct module_symbols symbols = {{find_symbol}, module};
+    struct operand_text operand;
+    *values = (struct capture_registers){0};
+    for (size_t i = 0; i < CAPTURE_WORDS && next_operand(&operands, abi_word(space->abi), &operand);
+         i++) {
+        struct operand form = {.size = (uint8_t)operand.size, .is_signed = operand.is_signed};
+        uint64_t value;
+        if (space->abi->usdt_operand(operand.text, operand.size, registers, &space->memory.reader,
+                                     &symbols.finder, &value))
+            values->words[i] = operand_extend(&form, value);
+        else
+            values->stack |= UINT64_C(1) << i;
+    }
+    return !values->stack;
 }

@@ -2,6 +2,7 @@
  * this. */
 #pragma once
 
+#include "base/operand.h"
 #include "sysdeps/abi.h"
 
 enum { PATCH_MAX = 24, THUNK_MAX = 384, THUNK_MOVES = 8, THUNK_SITE_SIZE = 56 };
@@ -10,6 +11,7 @@ enum patch_kind {
     PATCH_ENTRY, /* the first instructions of a function */
     PATCH_JUMP,  /* a jump through a slot */
     PATCH_CALL,  /* a call through a slot */
+    PATCH_PROBE, /* a USDT probe, where every register and the red zone may be in use */
 };
 
 enum patch_verdict {
@@ -55,6 +57,9 @@ struct thunk {
  * that replaces that code. Returns false if something is out of reach. */
 bool patch_build(enum patch_kind kind, const struct code *replaced, address_t address,
                  struct thunk *thunk, uint8_t *patch);
+
+/* Parses what the ABI's `usdt_operand` evaluates. It leaves the value's size and sign 0. */
+bool patch_parse_operand(const char *text, struct symbol_finder *symbols, struct operand *operand);
 
 struct branch_search {
     address_t start, end; /* of the addresses that `marks` has a bit for */

@@ -180,12 +180,6 @@ def test_threads_that_share_a_thread_pointer_fall_back(ltrace):
     assert "on a thread that could not be given a ring" in fallbacks(run)[0]
 
 
-def test_usdt_falls_back(ltrace):
-    text = "#include <sys/sdt.h>\nint main(void) { DTRACE_PROBE(app, start); return 0; }\n"
-    run = ltrace.run("-L", "--probe=app:start", build.program(build.source("probed.c", text)))
-    assert fallbacks(run) == ["1 of 1 called functions used breakpoints: 1 USDT"]
-
-
 def test_long_chain_of_tail_calls_falls_back(ltrace):
     links = [
         f"__attribute__((noipa)) long link{i}(long x) {{ return link{i - 1}(x + 1000); }}"

@@ -144,25 +144,23 @@ static void fire_usdt(struct task *task, const struct probe_site *site)
     struct core *core = task_core(task);
     struct address_space *space = &task_space(task)->base;
     struct stopped_thread thread = task_view(task);
-    struct call_frame here = {site->address, registers_stack(&task->registers)};
+    struct call_frame here = {usdt_next(space->abi, site), registers_stack(&task->registers)};
     struct record header = {.kind = RECORD_CALL,
                             .flags = RECORD_NO_RETURN,
                             .thread = (uint32_t)task->tid,
                             .probe = site->probe->id,
                             .frame = here.stack,
                             .address = here.return_address};
-    struct capture_registers values = {0};
+    struct capture_registers values;
     struct capture_kept kept;
     recorder_define(&core->recorder, site->probe, space->abi, space, site->home);
     recorder_variables(&core->recorder, &thread);
-    recorder_origin(&core->recorder, &thread, &here, false);
-    if (usdt_arguments(site->probe->operands, space, site->home, &task->registers, values.words)) {
-        recorder_capture(&core->recorder, &thread, &header,
-                         &(struct capture_request){site->probe, &values, &kept, site->address});
-        return;
-    }
-    recorder_add(&core->recorder, &header, NULL, 0);
-    if (core_first_notice(core, NOTICE_USDT))
+    recorder_origin(&core->recorder, &thread, &here, true);
+    bool is_whole =
+        usdt_arguments(site->probe->operands, space, site->home, &task->registers, &values);
+    recorder_capture(&core->recorder, &thread, &header,
+                     &(struct capture_request){site->probe, &values, &kept, site->address});
+    if (!is_whole && core_first_notice(core, NOTICE_USDT))
         report(core->reporter, "the arguments of %s cannot be read from '%s'", site->probe->name,
                site->probe->operands);
 }

@@ -1,6 +1,8 @@
 #include "engine/patch/candidates.h"
 
+#include "elf/frames.h"
 #include "module/branches.h"
+#include "probe/usdt.h"
 
 enum { CODE_WINDOW = PATCH_MAX + INSTRUCTION_MAX, MAX_GAP = 512, GAP_STEP = 8 };
 
@@ -41,15 +43,41 @@ static bool minds_its_caller(const char *name)
 
 enum patch_kind candidate_kind(const struct probe_site *site)
 {
-    return site->kind == SITE_IMPORT_CALL   ? PATCH_CALL
-           : site->kind == SITE_IMPORT_JUMP ? PATCH_JUMP
-                                            : PATCH_ENTRY;
+    switch (site->kind) {
+    case SITE_USDT:
+        return PATCH_PROBE;
+    case SITE_IMPORT_CALL:
+        return PATCH_CALL;
+    case SITE_IMPORT_JUMP:
+        return PATCH_JUMP;
+    default:
+        return PATCH_ENTRY;
+    }
+}
+
+/* The agent starts a backtrace without the link register. */
+static bool has_return_address_on_stack(const struct probe_site *site)
+{
+    struct elf_frame_rule rule = {0};
+    return elf_frame_rule(site->home->image, site->address - site->home->bias, &rule) &&
+           rule.return_address.kind == ELF_SAVED_ON_STACK;
+}
+
+static enum fallback judge_probe(const struct fast_space *space, const struct edit *edit,
+                                 const struct probe_site *site)
+{
+    struct operand operands[CAPTURE_WORDS];
+    size_t count;
+    if (edit->sites.count > 1 || edit->jump)
+        return FALLBACK_OVERLAP;
+    if (space->state.backtrace_depth && !has_return_address_on_stack(site))
+        return FALLBACK_UNWIND;
+    return usdt_parse_operands(site->probe->operands, site->home, operands, &count) ? FALLBACK_NONE
+                                                                                    : FALLBACK_USDT;
 }
 
 static enum fallback judge_site(const struct probe_site *site)
 {
-    if (site->kind == SITE_USDT)
-        return FALLBACK_USDT;
     if (site->uncalled)
         return FALLBACK_NOT_CALLED;
     if (site->kind == SITE_RESOLVER)
@@ -90,16 +118,19 @@ static enum fallback judge(struct fast_space *space, struct candidate *candidate
     enum fallback before = (enum fallback)(uintptr_t)map_get(&space->fallbacks, address);
     if (before == FALLBACK_FAULTED || before == FALLBACK_JUMPED_INTO)
         return before;
-    VECTOR_EACH (site, &edit->sites)
-        if (judge_site(site))
-            return judge_site(site);
+    VECTOR_EACH (site, &edit->sites) {
+        enum fallback reason =
+            site->kind == SITE_USDT ? judge_probe(space, edit, site) : judge_site(site);
+        if (reason)
+            return reason;
+    }
 
     /* The code belongs to the last site; each earlier one wraps the patch of the next. */
     const struct probe_site *site = &edit->sites.items[edit->sites.count - 1];
     enum patch_kind kind = candidate_kind(site);
     struct elf_range range = {address, address};
     bool has_table = unwind_range(module, address, &range);
-    if (kind == PATCH_ENTRY && module->info->has_go && !has_table)
+    if ((kind == PATCH_ENTRY || kind == PATCH_PROBE) && module->info->has_go && !has_table)
         return FALLBACK_GO;
     struct elf_symbol symbol;
     if (kind == PATCH_ENTRY && module->by_kernel && !module->is_main && !module->is_vdso &&
@@ -122,7 +153,13 @@ static enum fallback judge(struct fast_space *space, struct candidate *candidate
         if (other && (other->trap != TRAP_LIFTED || other->jump))
             return FALLBACK_OVERLAP;
     }
-    return kind == PATCH_ENTRY ? judge_function(space->target->base.abi, candidate) : FALLBACK_NONE;
+    const struct abi *abi = space->target->base.abi;
+    if (kind != PATCH_PROBE)
+        return kind == PATCH_ENTRY ? judge_function(abi, candidate) : FALLBACK_NONE;
+    code = module_code(module, address, range.end - address);
+    return abi->jumps_into(abi, &code, address + 1, address + candidate->extent.size - 1)
+               ? FALLBACK_JUMPED_INTO
+               : FALLBACK_NONE;
 }
 
 struct candidate *candidates_find(const candidate_list *candidates, address_t address)

@@ -6,6 +6,7 @@
 #include "engine/patch/stub_table.h"
 #include "engine/patch/threads.h"
 #include "module/caller_kind.h"
+#include "probe/usdt.h"
 
 static bool read_memory(struct fast_space *space, address_t from, void *to, size_t size)
 {
@@ -43,12 +44,13 @@ static bool complete_site(struct task *task, address_t thunk, const struct probe
         return true;
     recorder_define(&space->fast->core->recorder, site->probe, base->abi, base, site->home);
     head.plan = activation_copy_plan(task, site->probe);
-    head.name = space->state.hook ? copy_name(task, site->probe->name) : 0;
+    if (space->state.hook && site->kind != SITE_USDT)
+        head.details = copy_name(task, site->probe->name);
     head.errno_offset = (int32_t)space_errno_offset(base, site->address);
     head.probe = site->probe->id;
     head.counter = counters_index(space->fast, site->probe);
     head.blind_counter = site->kind == SITE_IMPORT_TARGET ? 0 : head.counter;
-    return (head.plan || !site->probe->plan) && (head.name || !space->state.hook) &&
+    return (head.plan || !site->probe->plan) && (head.details || !space->state.hook) &&
            remote_memory_write(fast_memory(space), thunk, &head, sizeof head);
 }
 
@@ -75,7 +77,6 @@ static enum fallback place_stub(struct task *task, const struct call_frame *call
 {
     struct fast_space *space = task_fast_space(task);
     struct agent_stub outer;
-    stub->origin = call->return_address;
     if (!read_stub(space, call->return_address, &outer))
         return judge_caller(task, call->return_address);
     stub->origin = outer.origin;
@@ -96,12 +97,15 @@ bool stubs_supply(struct task *task, const struct edit *edit)
     const struct abi *abi = task_abi(task);
     const struct probe_site *site = edit->sites.count ? edit->sites.items : NULL;
     address_t thunk = edit->address - thunk_layout.breakpoint;
+    bool is_probe = site && site->kind == SITE_USDT;
     struct call_frame call =
-        abi->frame_at_entry(abi, &task->registers, &fast_memory(space)->reader);
+        is_probe ? (struct call_frame){usdt_next(abi, site), 0}
+                 : abi->frame_at_entry(abi, &task->registers, &fast_memory(space)->reader);
     struct agent_stub stub = {.target = thunk + thunk_layout.go,
+                              .origin = call.return_address,
                               .return_to = call.return_address,
                               .site_distance = (uint16_t)thunk_layout.go};
-    enum fallback fallback = place_stub(task, &call, &stub);
+    enum fallback fallback = is_probe ? FALLBACK_NONE : place_stub(task, &call, &stub);
     if (!site || (site->kind == SITE_IMPORT_TARGET &&
                   !callers_use_pointer(task, site, call.return_address))) {
         stub.use = STUB_UNTRACED;
@@ -111,7 +115,7 @@ bool stubs_supply(struct task *task, const struct edit *edit)
     /* A tail call from a function on a breakpoint must return with it. */
     struct fast_thread *own = task_fast_thread(task);
     address_t was_bound = own->binding;
-    if (engines_await_return(space->target, &call) || !task_is_shown(task))
+    if ((!is_probe && engines_await_return(space->target, &call)) || !task_is_shown(task))
         return false;
     if (!threads_bind(task)) /* a child made by vfork has too little to do to need one */
         return !task->vforked_from && give_up(space, site, FALLBACK_NO_RING);
@@ -119,7 +123,7 @@ bool stubs_supply(struct task *task, const struct edit *edit)
         return give_up(space, site, fallback);
     if (!complete_site(task, thunk, site))
         return give_up(space, site, FALLBACK_NO_MEMORY);
-    stub.use = site->probe->entry_suffices ? STUB_ENTRY_ONLY : STUB_TRACED;
+    stub.use = is_probe ? STUB_PROBE : site->probe->entry_suffices ? STUB_ENTRY_ONLY : STUB_TRACED;
 
     /* Other threads may use the stub at once, so the definitions come first. */
     struct stopped_thread thread = task_view(task);

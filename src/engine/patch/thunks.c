@@ -1,6 +1,7 @@
 #include "engine/patch/thunks.h"
 
 #include "code/punning.h"
+#include "probe/usdt.h"
 
 _Static_assert(sizeof(struct agent_site) == THUNK_SITE_SIZE, "a thunk begins with its site");
 
@@ -30,6 +31,19 @@ static address_t take_room(struct task *task, enum patch_kind kind, const struct
                : 0;
 }
 
+/* Makes `head` that of a USDT probe. */
+static bool describe_probe(struct task *task, const struct probe_site *site,
+                           struct agent_site *head)
+{
+    struct fast_space *space = task_fast_space(task);
+    struct agent_probe probe = {.next = usdt_next(task_abi(task), site)};
+    usdt_parse_operands(site->probe->operands, site->home, probe.operands, &probe.operand_count);
+    size_t size = (size_t)((char *)&probe.operands[probe.operand_count] - (char *)&probe);
+    head->enter = payload_find(&space->fast->agent, "ltrace_agent_fire") + space->agent.bias;
+    head->details = scratch_put(&space->edits->scratch, task, site->address, &probe, size);
+    return head->details;
+}
+
 /* Makes a thunk for `code`, or finds the one that was made for a library's earlier life. `patch`
  * may be the code's own bytes. */
 static address_t make_thunk(struct task *task, const struct probe_site *site, enum patch_kind kind,
@@ -42,7 +56,8 @@ static address_t make_thunk(struct task *task, const struct probe_site *site, en
         hash_mix(hash_mix(hash_bytes(code->bytes, code->size), code->address), site->probe->id);
     address_t address = (address_t)map_get(&space->thunks, key);
     bool is_new = !address;
-    if (is_new)
+    struct agent_site head = {.enter = space->agent.enter};
+    if (is_new && (kind != PATCH_PROBE || describe_probe(task, site, &head)))
         address = take_room(task, kind, code, pun);
 
     struct thunk thunk;
@@ -50,9 +65,8 @@ static address_t make_thunk(struct task *task, const struct probe_site *site, en
     if (!address || !patch_build(kind, code, address, &thunk, made))
         return 0;
     if (is_new) {
-        struct agent_site head = {.enter = space->agent.enter,
-                                  .go = address + thunk_layout.go,
-                                  .breakpoint = address + thunk_layout.breakpoint};
+        head.go = address + thunk_layout.go;
+        head.breakpoint = address + thunk_layout.breakpoint;
         memcpy(thunk.bytes, &head, sizeof head);
         if (!pun->starts)
             scratch_trim(scratch, address + thunk.size);

@@ -52,7 +52,8 @@ enum patch_verdict patch_measure(enum patch_kind kind, const struct code *code,
                                  size_t function_size, struct patch_extent *extent)
 {
     struct a64_instruction replaced;
-    if (kind == PATCH_CALL || !a64_at(code, 0, &replaced))
+    if (kind == PATCH_CALL || !a64_at(code, 0, &replaced) ||
+        (kind == PATCH_PROBE && replaced.word != A64_NOP))
         return PATCH_UNMOVABLE;
     if (kind == PATCH_JUMP && stub_size(code)) { /* the rest of it stays, and still works */
         *extent = (struct patch_extent){stub_size(code), 1};
@@ -116,11 +117,42 @@ static bool build_for_stub(const struct code *stub, address_t address, struct th
     return a64_jump_reaches(stub->address, entry);
 }
 
+/* The head leads to code that saves what a call clobbers. The trampoline leaves x16 0 unless the
+ * thread is to go to the breakpoint. */
+static bool build_for_probe(const struct code *nop, address_t address, struct thunk *thunk,
+                            uint8_t *patch)
+{
+    static const uint32_t call[] = {
+        0xa9be47f0, /* stp x16, x17, [sp, #-32]! */
+        0xf9000bfe, /* str x30, [sp, #16] */
+        0x10fffd71, /* adr x17, site */
+        0xf9400230, /* ldr x16, [x17] */
+        0xd63f0200, /* blr x16 */
+        0xf9400bfe, /* ldr x30, [sp, #16] */
+        0xb5000070, /* cbnz x16, the second of the two exits */
+    };
+    static const uint32_t restore = 0xa8c247f0; /* ldp x16, x17, [sp], #32 */
+    address_t entry = address + thunk_layout.entry, next = nop->address + A64_SIZE;
+    note_move(thunk, 0);
+    bool reaches = append_jump(thunk, address, next);
+    memcpy(thunk->bytes + thunk_layout.entry, &(uint32_t){a64_jump(entry, address + thunk->size)},
+           A64_SIZE);
+    append(thunk, call, sizeof call);
+    append(thunk, &restore, A64_SIZE);
+    reaches &= append_jump(thunk, address, next);
+    append(thunk, &restore, A64_SIZE);
+    append_jump(thunk, address, address + thunk_layout.breakpoint);
+    memcpy(patch, &(uint32_t){a64_jump(nop->address, entry)}, A64_SIZE);
+    return reaches && a64_jump_reaches(nop->address, entry);
+}
+
 bool patch_build(enum patch_kind kind, const struct code *replaced, address_t address,
                  struct thunk *thunk, uint8_t *patch)
 {
     *thunk = (struct thunk){.size = thunk_layout.entry};
     append(thunk, head, sizeof head);
+    if (kind == PATCH_PROBE)
+        return build_for_probe(replaced, address, thunk, patch);
     if (kind == PATCH_JUMP && stub_size(replaced))
         return build_for_stub(replaced, address, thunk, patch);
     size_t kept = replaced->size - A64_SIZE;

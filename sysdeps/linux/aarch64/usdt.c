@@ -2,12 +2,13 @@
 #include "sysdeps/aarch64/analysis.h"
 #include "sysdeps/aarch64/instruction.h"
 #include "sysdeps/aarch64/registers.h"
+#include "sysdeps/patch.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_NAME = 255 };
+enum { MAX_NAME = 255, MAX_SHIFT = 4, STACK_POINTER = 31 };
 
 static bool take(const char **text, const char *word)
 {
@@ -28,13 +29,12 @@ static bool parse_number(const char **text, uint64_t *value)
     return found;
 }
 
-static bool parse_register(const char **text, const struct registers *registers, uint64_t *value)
+static bool parse_register(const char **text, struct operand_term *term)
 {
-    *value = 0;
     if (take(text, "xzr") || take(text, "wzr"))
         return true;
     if (take(text, "sp")) {
-        *value = registers_stack(registers);
+        *term = (struct operand_term){.number = STACK_POINTER, .factor = 1};
         return true;
     }
     const char *at = *text;
@@ -46,7 +46,7 @@ static bool parse_register(const char **text, const struct registers *registers,
     if (number > A64_LINK)
         return false;
     *text = end;
-    *value = a64_register(registers, (unsigned)number) & (narrow ? UINT32_MAX : UINT64_MAX);
+    *term = (struct operand_term){.number = (uint8_t)number, .is_narrow = narrow, .factor = 1};
     return true;
 }
 
@@ -65,34 +65,43 @@ static bool parse_low_bits(const char **text, struct symbol_finder *symbols, uin
     return address != 0;
 }
 
-static bool parse_offset(const char **text, const struct registers *registers,
-                         struct symbol_finder *symbols, uint64_t *offset)
+static bool parse_offset(const char **text, struct symbol_finder *symbols, struct operand *operand)
 {
+    struct operand_term *index = &operand->terms[1];
     take(text, "#");
     if (take(text, ":lo12:"))
-        return parse_low_bits(text, symbols, offset);
-    if (!parse_register(text, registers, offset))
-        return parse_number(text, offset);
+        return parse_low_bits(text, symbols, &operand->constant);
+    if (!parse_register(text, index))
+        return parse_number(text, &operand->constant);
     if (!take(text, ","))
         return true;
     if (take(text, "sxtw"))
-        *offset = (uint64_t)(int32_t)*offset;
+        index->is_narrow = index->is_signed = true;
     else if (!take(text, "lsl") && !take(text, "uxtw") && !take(text, "sxtx"))
         return false;
     uint64_t shift;
     parse_number(text, &shift);
-    *offset <<= shift % 64;
-    return true;
+    index->factor <<= MIN(shift, MAX_SHIFT);
+    return shift <= MAX_SHIFT;
+}
+
+bool patch_parse_operand(const char *text, struct symbol_finder *symbols, struct operand *operand)
+{
+    *operand = (struct operand){.is_in_memory = take(&text, "[")};
+    if (!operand->is_in_memory)
+        return (parse_register(&text, operand->terms) || parse_number(&text, &operand->constant)) &&
+               !*text;
+    return parse_register(&text, operand->terms) &&
+           (!take(&text, ",") || parse_offset(&text, symbols, operand)) && take(&text, "]") &&
+           !*text;
 }
 
 bool a64_usdt_operand(const char *text, size_t size, const struct registers *registers,
                       struct memory_reader *memory, struct symbol_finder *symbols, uint64_t *value)
 {
-    if (!take(&text, "["))
-        return (parse_register(&text, registers, value) || parse_number(&text, value)) && !*text;
-    uint64_t base, offset = 0;
-    *value = 0;
-    return size <= sizeof *value && parse_register(&text, registers, &base) &&
-           (!take(&text, ",") || parse_offset(&text, registers, symbols, &offset)) &&
-           take(&text, "]") && !*text && memory_read_all(memory, base + offset, value, size);
+    struct operand operand;
+    uint64_t values[OPERAND_REGISTERS];
+    memcpy(values, registers->raw, sizeof values); /* x0 to x30, and sp */
+    return patch_parse_operand(text, symbols, &operand) &&
+           operand_evaluate(&operand, size, values, memory, value);
 }

@@ -14,6 +14,7 @@ static const uint8_t head[] = {0xff, 0x15, 0xc2, 0xff, 0xff, 0xff, 0xff, 0x64, 0
 
 _Static_assert(THUNK_SITE_SIZE + CALL_SIZE == 0x100 - 0xc2, "the head reads the site's first word");
 _Static_assert(THUNK_SITE_SIZE + CALL_SIZE == SITE_TO_RETURN, "the trampoline finds the site");
+_Static_assert(THUNK_SITE_SIZE + sizeof head == SITE_TO_GO, "so does a probe's");
 
 const struct thunk_layout thunk_layout = {.entry = THUNK_SITE_SIZE,
                                           .breakpoint = THUNK_SITE_SIZE + sizeof head - 1,
@@ -40,7 +41,7 @@ enum patch_verdict patch_measure(enum patch_kind kind, const struct code *code,
         struct code rest = code_after(code, extent->size);
         struct instruction instruction;
         struct displaced displaced;
-        if (kind == PATCH_ENTRY && extent->size >= function_size)
+        if ((kind == PATCH_ENTRY || kind == PATCH_PROBE) && extent->size >= function_size)
             return PATCH_TOO_SHORT;
         if (!instruction_skim(WORD, &rest, &instruction) ||
             x86_displace(abi_all[0], &rest, rest.address, &displaced) != DISPLACE_DONE)
@@ -99,6 +100,22 @@ static bool append(struct thunk *thunk, address_t address, const struct code *co
     return true;
 }
 
+/* A probe's head steps over the red zone, and leads to this tail, which makes the call. */
+static void append_probe_tail(struct thunk *thunk)
+{
+    static const uint8_t skip_red_zone[] = {0x48, 0x8d, 0x64, 0x24, (uint8_t)-RED_ZONE};
+    uint8_t *bytes = thunk->bytes;
+    size_t jump = thunk_layout.entry + sizeof skip_red_zone, tail = thunk->size;
+    size_t to_go = tail + CALL_SIZE, to_breakpoint = to_go + JUMP_SIZE;
+    memcpy(bytes + thunk_layout.entry, skip_red_zone, sizeof skip_red_zone);
+    put_jump(bytes + jump, 0xe9, jump, tail);
+    bytes[tail] = head[0];
+    put_jump(bytes + tail + 1, head[1], tail + 1, 0);
+    put_jump(bytes + to_go, 0xe9, to_go, thunk_layout.go);
+    put_jump(bytes + to_breakpoint, 0xe9, to_breakpoint, thunk_layout.breakpoint);
+    thunk->size = to_breakpoint + JUMP_SIZE;
+}
+
 bool patch_build(enum patch_kind kind, const struct code *replaced, address_t address,
                  struct thunk *thunk, uint8_t *patch)
 {
@@ -123,6 +140,9 @@ bool patch_build(enum patch_kind kind, const struct code *replaced, address_t ad
             return false;
         code = code_after(&code, instruction.info.length);
     }
+
+    if (kind == PATCH_PROBE)
+        append_probe_tail(thunk);
 
     address_t entry = address + thunk_layout.entry;
     memcpy(patch, replaced->bytes, replaced->size);

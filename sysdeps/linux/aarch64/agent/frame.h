@@ -7,3 +7,9 @@
 #define FRAME_TARGET 344
 #define FRAME_RECORD 352
 #define FRAME_SIZE 368
+
+/* The same of struct agent_probe_frame. */
+#define PROBE_HANDS_OVER 256
+#define PROBE_FLAGS 264
+#define PROBE_LINK 272
+#define PROBE_SIZE 288

@@ -24,6 +24,21 @@ ASSERT_OFFSET(struct agent_frame, flags, FRAME_FLAGS);
 ASSERT_OFFSET(struct agent_frame, target, FRAME_TARGET);
 ASSERT_SIZE(struct agent_frame, FRAME_SIZE);
 
+enum { MACHINE_FRAME_POINTER = 29, MACHINE_STACK_POINTER = 31 };
+
+/* The same at a USDT probe. */
+struct agent_probe_frame {
+    uint64_t registers[32]; /* as instructions number them */
+    uint64_t hands_over, flags;
+    address_t link;
+    uint64_t padding;
+};
+
+ASSERT_OFFSET(struct agent_probe_frame, hands_over, PROBE_HANDS_OVER);
+ASSERT_OFFSET(struct agent_probe_frame, flags, PROBE_FLAGS);
+ASSERT_OFFSET(struct agent_probe_frame, link, PROBE_LINK);
+ASSERT_SIZE(struct agent_probe_frame, PROBE_SIZE);
+
 /* At an entry: has `stub` call `target`. The link register points into a stub at all times. */
 static inline void machine_call_through(struct agent_frame *frame, address_t stub, address_t target)
 {

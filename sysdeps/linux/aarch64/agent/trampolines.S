@@ -19,6 +19,18 @@
     \pair x15, x18, [sp, #FRAME_TEMPORARIES + 48]
 .endm
 
+/* Calls name(frame, x1). */
+.macro call_and_settle name
+    mov x0, sp
+    bl \name
+    cbz x0, 1f
+    stlrb wzr, [x0, #THREAD_BUSY]
+    ldrb w0, [x0, #THREAD_OWES_STOP]
+    cbz w0, 1f
+    bl machine_stop
+1:
+.endm
+
 /* Calls name(frame, argument), and leaves the frame's destination in x16 and its target in x17. */
 .macro run_agent name, argument
     mov x16, sp
@@ -30,17 +42,11 @@
     add x29, sp, #FRAME_RECORD
     str x16, [sp, #FRAME_STACK]
     transfer stp, str
-    mov x0, sp
     mov x1, \argument
     mrs x2, nzcv
     str x2, [sp, #FRAME_FLAGS]
-    bl \name
-    cbz x0, 1f
-    stlrb wzr, [x0, #THREAD_BUSY]
-    ldrb w0, [x0, #THREAD_OWES_STOP]
-    cbz w0, 1f
-    bl machine_stop
-1:  ldr x2, [sp, #FRAME_FLAGS]
+    call_and_settle \name
+    ldr x2, [sp, #FRAME_FLAGS]
     msr nzcv, x2
     transfer ldp, ldr
     ldp x16, x17, [sp, #FRAME_DESTINATION]
@@ -57,6 +63,35 @@ export ltrace_agent_enter
     .cfi_startproc
     run_agent agent_enter, x17
     br x16
+    .cfi_endproc
+
+/* A probe's thunk calls this with its site in x17, after it has put x16, x17 and x30 in 32 bytes of
+ * stack. x16 tells it whether to go to its breakpoint. */
+    .p2align 4
+export ltrace_agent_fire
+    .cfi_startproc
+    .cfi_undefined x30
+    sub sp, sp, #PROBE_SIZE
+.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18,19,20,21,22,23,24,25,26,27,28,29
+    str x\n, [sp, #8 * \n]
+.endr
+    add x0, sp, #PROBE_SIZE
+    ldr x3, [x0, #16]
+    ldp x1, x2, [x0], #32
+    stp x1, x2, [sp, #8 * 16]
+    stp x3, x0, [sp, #8 * 30]
+    mrs x2, nzcv
+    stp x2, x30, [sp, #PROBE_FLAGS]
+    mov x1, x17
+    call_and_settle agent_fire
+    ldp x2, x30, [sp, #PROBE_FLAGS]
+    msr nzcv, x2
+.irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,18
+    ldr x\n, [sp, #8 * \n]
+.endr
+    ldr x16, [sp, #PROBE_HANDS_OVER]
+    add sp, sp, #PROBE_SIZE
+    ret
     .cfi_endproc
 
 /* To an unwinder, the stub has called this. */

@@ -30,6 +30,19 @@ ASSERT_OFFSET(struct agent_frame, link, FRAME_LINK);
 ASSERT_OFFSET(struct agent_frame, return_address, FRAME_RETURN_ADDRESS);
 ASSERT_SIZE(struct agent_frame, FRAME_SIZE);
 
+enum { MACHINE_STACK_POINTER = 4, MACHINE_FRAME_POINTER = 5 };
+
+/* The same at a USDT probe. */
+struct agent_probe_frame {
+    uint64_t registers[16]; /* as instructions number them */
+    uint64_t hands_over, flags;
+    address_t link;
+};
+
+ASSERT_OFFSET(struct agent_probe_frame, hands_over, PROBE_HANDS_OVER);
+ASSERT_OFFSET(struct agent_probe_frame, flags, PROBE_FLAGS);
+ASSERT_OFFSET(struct agent_probe_frame, link, PROBE_LINK);
+
 /* At an entry: has `stub` call `target`. */
 static inline void machine_call_through(struct agent_frame *frame, address_t stub, address_t target)
 {

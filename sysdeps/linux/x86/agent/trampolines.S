@@ -4,14 +4,14 @@
 #include "agent/trampolines.inc"
 
 /* These are quicker than pushf and popf, and leave the trap flag alone. Both use rax. */
-.macro save_flags
+.macro save_flags place=FRAME_FLAGS
     lahf
     seto %al
-    mov %eax, FRAME_FLAGS(%rsp)
+    mov %eax, \place(%rsp)
 .endm
 
-.macro restore_flags
-    mov FRAME_FLAGS(%rsp), %eax
+.macro restore_flags place=FRAME_FLAGS
+    mov \place(%rsp), %eax
     add $0x7f, %al
     sahf
 .endm
@@ -34,11 +34,7 @@
 .endm
 
 /* Calls name(frame, rsi). The stack may be aligned in any way, which the agent does not mind. */
-.macro call_agent name
-    mov %r10, FRAME_R10(%rsp)
-    mov %r11, FRAME_R11(%rsp)
-    lea FRAME_SIZE(%rsp), %rax
-    mov %rax, FRAME_STACK(%rsp)
+.macro call_and_settle name
     mov %rsp, %rdi
     call \name
     test %rax, %rax
@@ -47,7 +43,16 @@
     cmpb $0, THREAD_OWES_STOP(%rax)
     jz 3f
     call machine_stop
-3:  mov FRAME_R10(%rsp), %r10
+3:
+.endm
+
+.macro call_agent name
+    mov %r10, FRAME_R10(%rsp)
+    mov %r11, FRAME_R11(%rsp)
+    lea FRAME_SIZE(%rsp), %rax
+    mov %rax, FRAME_STACK(%rsp)
+    call_and_settle \name
+    mov FRAME_R10(%rsp), %r10
     mov FRAME_R11(%rsp), %r11
 .endm
 
@@ -111,6 +116,29 @@ export ltrace_agent_enter
     restore_words 0, rdi
     restore_words 4, r8, r9
     jmp .Lgo_on
+    .cfi_endproc
+
+/* A probe's thunk calls this from below the red zone. After the call it has two jumps of 5 bytes: to
+ * its `go`, and to its breakpoint. */
+    .p2align 4
+export ltrace_agent_fire
+    .cfi_startproc
+    .cfi_undefined %rip
+    lea -PROBE_LINK(%rsp), %rsp
+    save_words 0, rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, r8, r9, r10, r11, r12, r13, r14, r15
+    save_flags PROBE_FLAGS
+    addq $PROBE_LINK + 8 + RED_ZONE, 8 * 4(%rsp)
+    mov PROBE_LINK(%rsp), %rsi
+    movslq 1(%rsi), %rax
+    lea 5 - SITE_TO_GO(%rsi,%rax), %rsi
+    call_and_settle agent_fire
+    imul $5, PROBE_HANDS_OVER(%rsp), %rax
+    add %rax, PROBE_LINK(%rsp)
+    restore_flags PROBE_FLAGS
+    restore_words 0, rax, rcx, rdx
+    restore_words 6, rsi, rdi, r8, r9, r10, r11
+    lea PROBE_LINK(%rsp), %rsp
+    ret $RED_ZONE
     .cfi_endproc
 
 function machine_copy
