@@ -257,6 +257,12 @@ def test_every_register_is_kept(ltrace, options):
     assert on_trampolines(run) or options == ("-w2",)
 
 
+@x86_only
+def test_every_register_is_kept_by_a_call_that_is_only_counted(ltrace):
+    run = ltrace.run("-c", "--max-overhead=1%", "-L", "-x", "odd_leaf", *awkward("R"), log=True)
+    assert " 2000000 odd_leaf" in run.text and "timed from a sample" in run.stderr
+
+
 @sanitized
 def test_bad_pointers_with_faults_blocked(ltrace):
     run = ltrace.run(DEBUG, *as_strings(ltrace), *scene("bad-pointers"), log=True)

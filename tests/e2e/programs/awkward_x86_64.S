@@ -1,5 +1,6 @@
 /* awkward LETTER: calls one function that cannot be patched, or with "r", one that can while every
- * register and flag holds something. The exit status is 0 if all is well. */
+ * register and flag holds something; "R" does that two million times. The exit status is 0 if all is
+ * well. */
 .macro function name
     .globl \name
     .type \name, @function
@@ -66,7 +67,7 @@ function keeps_registers
 .irp register, rbx, rbp, r12, r13, r14, r15
     push %\register
 .endr
-    pushq $4
+    push %rdi
     .cfi_def_cfa_offset 64
 1:  .set value, 0x1122334455667700
 .irp n, VECTORS
@@ -119,7 +120,11 @@ end keeps_registers
 function main
     .cfi_startproc
     mov 8(%rsi), %rax
+    mov $4, %edi
     cmpb $'r', (%rax)
+    je keeps_registers
+    mov $500000, %edi
+    cmpb $'R', (%rax)
     je keeps_registers
     push %rbx
     .cfi_def_cfa_offset 16

@@ -1,7 +1,8 @@
 /* Between the program and the agent's C code. The flags and all general registers are kept, since a
  * compiler knows which ones a static function leaves alone, and written assembly may pass values in
- * any. The agent has no string instruction, so the direction flag does not matter to it. */
+ * any. */
 #include "agent/trampolines.inc"
+#include "counts.inc"
 
 /* These are quicker than pushf and popf, and leave the trap flag alone. Both use rax. */
 .macro save_flags place=FRAME_FLAGS
@@ -33,11 +34,24 @@
 .endr
 .endm
 
-/* Calls name(frame, rsi). The stack may be aligned in any way, which the agent does not mind. */
+#define DIRECTION_FLAG 0x400
+
+/* Calls name(frame, rsi). The stack may be aligned in any way, which the agent does not mind. A
+ * compiler's string instructions and a hook need the direction flag clear. */
 .macro call_and_settle name
     mov %rsp, %rdi
+    pushfq
+    .cfi_adjust_cfa_offset 8
+    pop %rax
+    .cfi_adjust_cfa_offset -8
+    test $DIRECTION_FLAG, %eax
+    jz 1f
+    cld
     call \name
-    test %rax, %rax
+    std
+    jmp 2f
+1:  call \name
+2:  test %rax, %rax
     jz 3f
     movb $0, THREAD_BUSY(%rax)
     cmpb $0, THREAD_OWES_STOP(%rax)
@@ -56,66 +70,78 @@
     mov FRAME_R11(%rsp), %r11
 .endm
 
+.macro return_by_link pushed
+    lea FRAME_LINK(%rsp), %rsp
+    .cfi_remember_state
+    .cfi_def_cfa_offset \pushed
+    ret
+    .cfi_restore_state
+.endm
+
+.macro end_entry
+    restore_words 0, rdi, rsi, rdx, rcx, r8
+    restore_flags
+    mov FRAME_RAX(%rsp), %rax
+    return_by_link 16
+.endm
+
+.macro end_return
+    restore_flags
+    restore_words 0, rax, rdx, rdi, rsi, rcx
+    return_by_link 8
+.endm
+
 /* A thunk calls this, with the program's return address above its own. An unwinder goes straight
  * there. The frame's destination and target stay behind in the red zone. */
     .p2align 6
 export ltrace_agent_enter
     .cfi_startproc
     .cfi_def_cfa_offset 16
+    mov %rax, FRAME_RAX - FRAME_LINK(%rsp)
+    lahf
+    seto %al
+    cmpb $0, agent_state + STATE_SAMPLES(%rip)
+    jne .Lsample
+.Ltrace:
     lea -FRAME_LINK(%rsp), %rsp
     .cfi_def_cfa_offset FRAME_SIZE
-    mov %rax, FRAME_RAX(%rsp)
-    save_flags
-    save_words 1, rsi, rdx, rcx
+    mov %eax, FRAME_FLAGS(%rsp)
+    save_words 0, rdi, rsi, rdx, rcx, r8
     mov FRAME_LINK(%rsp), %rsi
-    sub $SITE_TO_RETURN, %rsi
-    cmpb $0, agent_state + STATE_SAMPLES(%rip)
-    je .Ltrace
+    cmpl $STATE_SUMS, agent_state + STATE_ACTIVE(%rip)
+    jne .Lenter_in_c
+    begin_sum .Lenter_in_c
+    end_entry
 
-    /* A call that is only counted needs no more registers. The agent handles all unusual cases. */
-    xor %edx, %edx
-1:  mov %fs:0, %rdx
-2:  may_fault 1b, 2b, 2b
-    imul $HASH_FACTOR, %rdx, %rax
-    shr $HASH_SHIFT - BINDING_SHIFT, %rax
-    and $(BINDING_COUNT - 1) << BINDING_SHIFT, %eax
-    lea agent_tables + TABLES_BINDINGS(%rip), %rcx
-    cmp %rdx, (%rcx,%rax)
-    jne .Ltrace
-    mov BINDING_THREAD(%rcx,%rax), %rcx
-    test %rcx, %rcx
-    jz .Ltrace
-    cmpb $0, THREAD_BUSY(%rcx)
-    jne .Ltrace
-    mov SITE_BLIND_COUNTER(%rsi), %eax
-    cmp THREAD_COUNTER_COUNT(%rcx), %eax
-    jae .Ltrace
-    shl $COUNTER_SHIFT, %rax
-    add THREAD_COUNTERS(%rcx), %rax
-    mov COUNTER_COUNTDOWN(%rax), %edx
-    sub $1, %edx
-    jb .Ltrace
-    mov %edx, COUNTER_COUNTDOWN(%rax)
-    addq $1, COUNTER_SKIPPED(%rax)
-    mov SITE_GO(%rsi), %rax
-    mov %rax, FRAME_DESTINATION(%rsp)
-.Lgo_on:
-    restore_words 1, rsi, rdx, rcx
-    restore_flags
-    mov FRAME_RAX(%rsp), %rax
-    lea FRAME_LINK(%rsp), %rsp
-    .cfi_def_cfa_offset 16
-    ret
-
-.Ltrace:
-    .cfi_def_cfa_offset FRAME_SIZE
-    save_words 0, rdi
-    save_words 4, r8, r9
+    .p2align 4
+.Lenter_in_c:
+    save_words 5, r9
     mov %rbp, FRAME_POINTER(%rsp)
+    sub $SITE_TO_RETURN, %rsi
     call_agent agent_enter
-    restore_words 0, rdi
-    restore_words 4, r8, r9
-    jmp .Lgo_on
+    restore_words 5, r9
+    end_entry
+
+/* This needs so little that the red zone will do. */
+.macro restore_after_skip
+    mov FRAME_R10 - FRAME_LINK(%rsp), %rcx
+    mov FRAME_R11 - FRAME_LINK(%rsp), %rdx
+.endm
+
+    .p2align 6
+.Lsample:
+    .cfi_def_cfa_offset 16
+    mov %rcx, FRAME_R10 - FRAME_LINK(%rsp)
+    mov %rdx, FRAME_R11 - FRAME_LINK(%rsp)
+    skip_call .Lnot_skipped
+    restore_after_skip
+    add $0x7f, %al
+    sahf
+    mov FRAME_RAX - FRAME_LINK(%rsp), %rax
+    ret
+.Lnot_skipped:
+    restore_after_skip
+    jmp .Ltrace
     .cfi_endproc
 
 /* A probe's thunk calls this from below the red zone. After the call it has two jumps of 5 bytes: to
@@ -297,24 +323,31 @@ second_frame:
 tables_link:
     .long agent_tables - .
 
-/* To an unwinder, this returns to the stub with the program's return address on the stack. */
+/* To an unwinder, this returns to the stub with the program's return address on the stack. The
+ * stubs' rules need it right after `tables_link`. */
 leave_trampoline:
     .cfi_startproc
     .cfi_def_cfa_offset 0
     .cfi_offset %rip, 0
     lea -FRAME_RETURN_ADDRESS(%rsp), %rsp
     .cfi_def_cfa_offset FRAME_RETURN_ADDRESS
-    save_words 0, rax, rdx, rdi, rsi, rcx, r8, r9
+    save_words 0, rax, rdx, rdi, rsi, rcx
     save_flags
     mov FRAME_RETURN_ADDRESS(%rsp), %rsi
     mov %rsi, FRAME_LINK(%rsp)
     .cfi_offset %rip, FRAME_LINK - FRAME_RETURN_ADDRESS
+    cmpl $STATE_SUMS, agent_state + STATE_ACTIVE(%rip)
+    jne .Lleave_in_c
+    end_sum .Lleave_in_c
+    end_return
+
+    .p2align 4
+.Lleave_in_c:
+    save_words 5, r8, r9
+    mov FRAME_LINK(%rsp), %rsi
     call_agent agent_leave
-    restore_flags
-    restore_words 0, rax, rdx, rdi, rsi, rcx, r8, r9
-    lea FRAME_LINK(%rsp), %rsp
-    .cfi_def_cfa_offset 8
-    ret
+    restore_words 5, r8, r9
+    end_return
     .cfi_endproc
 
 variable has_xsave /* 0 until known, then 1 for no and -1 for yes */
