@@ -12,9 +12,9 @@ _ltrace() {
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
         where indent align by sort output format save load allocs show hook debug
-        engine max-overhead cgroup)
+        engine max-overhead cgroup before)
     local flags=(no-plt no-seccomp list failed demangle no-signals classic color stats histogram top
-        fast drop verbose help version tree now)
+        fast drop verbose help version tree now waits decode-fds)
     local takes_value
     takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"
 
@@ -47,7 +47,7 @@ _ltrace() {
         if [[ $prev == --color ]] && $split; then
             _ltrace_words auto always never
         elif ! $split && [[ ! $prev =~ $takes_value ]]; then
-            local options=(-{p,f,u,e,x,X,l,L,g,S,F,s,A,v,t,r,T,i,w,C,n,a,b,c,o,D,h,V})
+            local options=(-{p,f,u,e,x,X,l,L,g,S,F,s,A,y,v,t,r,T,i,w,C,n,a,b,c,o,D,h,V})
             with_value=("${with_value[@]/%/=}")
             _ltrace_words "${options[@]}" "${with_value[@]/#/--}" "${flags[@]/#/--}"
             [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace

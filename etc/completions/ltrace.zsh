@@ -4,6 +4,7 @@ _arguments -s -S \
     '*-p+[attach to a running process]:process:_pids' \
     '-f[follow child processes]' \
     '-u+[run the command as a user]:user:_users' \
+    '--waits[select the calls in which a program waits]' \
     '*-e+[select calls by the library that makes them]:filter' \
     '*-x+[select entries by the library that defines them]:filter' \
     '*-X+[same as -x]:symbol' \
@@ -21,12 +22,14 @@ _arguments -s -S \
     '--slower-than=[keep calls that take longer]:time' \
     '--failed[keep calls that fail]' \
     '--match=[keep calls that match]:regular expression' \
+    '--before=[also show the calls before each that is kept]:count' \
     '--span=[show START..END as one call]:span' \
     '--max-calls=[detach after this many calls]:count' \
     '--duration=[detach after this time]:time' \
     '*'{-F+,--config=}'[read prototypes]:files and folders:_files' \
     '-s+[limit strings]:characters' \
     '-A+[limit arrays]:elements' \
+    '(-y --decode-fds)'{-y,--decode-fds}'[name descriptors, streams and addresses]' \
     '(-v --verbose)'{-v,--verbose}'[name parameters and fields]' \
     '(-r)*-t[show the time]' \
     '(-t)-r[show the time since the line before]' \

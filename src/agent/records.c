@@ -1,4 +1,5 @@
 /* Makes records by the capture interpreter. */
+#include "agent/descriptors.h"
 #include "agent/quick.h"
 
 struct agent_run {
@@ -35,6 +36,7 @@ static size_t run_job(const struct event *event, const struct capture_job *job,
                                     .kept = job->kept,
                                     .memory = &run.memory,
                                     .read_errno = read_errno,
+                                    .descriptors = &agent_descriptors,
                                     .payload = record->payload,
                                     .room = room},
                             .memory.read = agent_read,

@@ -64,6 +64,8 @@ struct capture_run {
     /* Results of a return program. */
     bool failed;
     uint16_t error_number;
+
+    struct descriptor_calls *descriptors; /* for the plans that name them; may be NULL */
 };
 
 /* Returns the size of the payload. */

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/names.h"
 #include "capture/payload.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
     PIECE_ON_STACK = 0x8000,
     CAPTURE_SOCKADDR_MAX = 128,
     CAPTURE_WIDE_SIZE = 4, /* of wchar_t */
+    CAPTURE_NAME_ROOM = PAYLOAD_HEAD_MAX + NAME_MAX_SIZE,
 
     /* Each open list, and a format, takes this much from the end of the payload's room, which
        spares the stack. */
@@ -77,6 +79,7 @@ struct capture_node {
     bool until_zero;
     bool is_hidden;     /* field; case: it has no value */
     bool is_input;      /* case: read even if the call has failed, or has not returned */
+    bool has_name;      /* an integer is a descriptor, and an address a stream */
     bool null_is_empty; /* pointer */
     bool length_is_end, length_in_bits;
     bool cap_is_shared; /* with the arrays before this one */

@@ -170,6 +170,10 @@ bool machine_put_sockaddr(struct machine *machine, struct spot spot, uint64_t si
 /* Writes an item whatever `address` is. */
 void machine_put_string(struct machine *machine, address_t address, const struct byte_run *run);
 
+/* names.c. These write what goes before the value's item, or nothing. */
+void machine_put_descriptor_name(struct machine *machine, uint64_t fd);
+void machine_put_stream_name(struct machine *machine, address_t stream);
+
 /* walk.c */
 void machine_put_value(struct machine *machine, const struct capture_node *node, struct spot spot);
 

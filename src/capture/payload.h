@@ -20,6 +20,8 @@ enum payload_tag {
     PAYLOAD_ABSENT = 11,
     PAYLOAD_CONVERSION = 12, /* the number is `style << 3 | log2(size)`; the value follows */
     PAYLOAD_CASE = 14,       /* the number is that of a variant's case; its value follows */
+    PAYLOAD_NAME = 13,       /* so many bytes, which name the descriptor or stream that follows */
+    PAYLOAD_SYMBOL = 15,     /* the same for an address, or for a number that may be one */
 };
 
 /* How a printf conversion shows its argument. */

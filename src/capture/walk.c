@@ -180,6 +180,8 @@ static bool put_if_last(struct machine *machine, const struct capture_node *poin
 {
     if (pointer->kind == NODE_ADDRESS || machine->is_shallow ||
         (!address && !pointer->null_is_empty)) {
+        if (pointer->has_name)
+            machine_put_stream_name(machine, address);
         machine_put(machine, PAYLOAD_ADDRESS, address);
         return true;
     }
@@ -210,6 +212,8 @@ static bool put_in_place(struct machine *machine, const struct capture_node *nod
     if (node->kind == NODE_INTEGER) {
         if (!machine_integer_at(machine, spot, node->integer, &number))
             return false;
+        if (node->has_name)
+            machine_put_descriptor_name(machine, number);
         machine_put_integer(machine, PAYLOAD_NUMBER, number, node->integer.is_signed);
         return true;
     }

@@ -19,6 +19,7 @@ enum mode {
     SPAN,
     NARROW,
     MAX_CALLS,
+    BEFORE,
 
     /* What is done with them. */
     VARIABLES,
@@ -59,12 +60,13 @@ static uint64_t modes_of(const struct options *options)
         [LOAD] = options->load_path,
         [USER] = config->user,
         [NO_DEFAULT] = options->no_default,
-        [IMPORTS] = !filter_is_empty(config->imports),
+        [IMPORTS] = !filter_is_empty(config->imports) || options->waits,
         [OTHER_SELECTION] = !filter_is_empty(config->libraries) ||
                             !filter_is_empty(config->entries) || !filter_is_empty(config->usdt) ||
                             config->all_syscalls || config->syscalls.count,
         [SPAN] = options->span_start,
         [NARROW] = narrow_judges_calls(&options->narrow),
+        [BEFORE] = options->narrow.before,
         [MAX_CALLS] = options->narrow.max_calls,
         [VARIABLES] = options->has_variables,
         [DROP] = config->drop,
@@ -124,6 +126,9 @@ static const struct rule {
     {ALLOCS, M(LOAD) | M(SAVE) | M(OUTPUT) | M(SUMMARY) | ANY_FORMAT | M(VARIABLES), 0,
      "--allocs writes only its own file, which ltrace-allocs stats shows; leave out -o, -c, "
      "--format, --save, --load and the like"},
+    {BEFORE, M(SUMMARY), M(NARROW),
+     "--before adds lines to those that --slower-than, --failed or --match keeps, so it needs one "
+     "of them, and no summary"},
     {RELATIVE_TIME, M(TIME_OF_DAY), 0, "-r and -t both set the time of a line; choose one"},
     {SAVE, M(SUMMARY) | ANY_FORMAT | M(OUTPUT) | M(SPAN) | M(NARROW), 0,
      "--save keeps every selected call and shows none; give -o, -c, --format, --slower-than and "

@@ -1,6 +1,7 @@
 #include "cli/option_table.h"
 
 #include "cli/option_values.h"
+#include "sink/history.h"
 #include "sysdeps/members.h"
 
 #define AT(member) .field = offsetof(struct options, member)
@@ -220,6 +221,7 @@ const struct option_row option_rows[] = {
     {0, "cgroup", "PATH", "attach to a systemd unit or a container", .apply = set_cgroup},
     {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow)},
     {'u', NULL, "USER", "run the command as that user", option_set_text, AT(config.user)},
+    {0, "waits", NULL, "calls that wait: network, disk, locks, sleeps...", option_set_flag, AT(waits)},
     {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports)},
     {'x', NULL, "FILTER", "entries to SYMBOL[@LIBRARY that defines it]", option_add_filter, AT(config.entries)},
     {'l', "library", "LIBRARY", "calls to all that a library exports", .apply = add_library},
@@ -237,6 +239,7 @@ const struct option_row option_rows[] = {
     {0, "slower-than", "TIME", "those that take longer, such as 100ms", set_threshold, AT(narrow.slower_than_ns)},
     {0, "failed", NULL, "those that fail", option_set_flag, AT(narrow.failed)},
     {0, "match", "REGEX", "those whose 'name(arguments) = result' matches", .apply = set_match},
+    {0, "before", "N", "and the N calls that a thread made before each", option_set_number, AT(narrow.before), .least = 1, .most = HISTORY_MAX_LENGTH},
     {0, "span", "START..END", "from START's entry to END's return, as one call", .apply = set_span},
     {0, "max-calls", "N", "detach after N calls", option_set_count, AT(narrow.max_calls)},
     {0, "duration", "TIME", "detach after that time", option_set_duration, AT(config.duration_ns), .least = 1},
@@ -245,6 +248,7 @@ const struct option_row option_rows[] = {
     {'F', "config", "PATHS", "prototype files and folders, separated by ':'", .apply = add_prototypes},
     {'s', NULL, "N", "at most N characters of a string (32)", option_set_number, AT(config.limits.string), .most = INT32_MAX},
     {'A', NULL, "N", "at most N elements of an array (4)", option_set_number, AT(config.limits.array), .most = INT32_MAX},
+    {'y', "decode-fds", NULL, "name descriptors, streams, functions and variables", option_set_flag, AT(names)},
     {'v', "verbose", NULL, "names of parameters and fields, and UTF-8 as text", option_set_flag, AT(verbose)},
     {'t', NULL, NULL, "the time; -tt with microseconds, -ttt since 1970", .apply = add_time},
     {'r', NULL, NULL, "the time since the line before", option_set_flag, AT(relative_time)},

@@ -2,6 +2,7 @@
 #include "cli/options.h"
 
 #include "allocs/format/functions.h"
+#include "cli/groups.h"
 #include "cli/modes.h"
 #include "cli/option_table.h"
 
@@ -18,6 +19,8 @@ enum {
     SEARCHED_NATIVE_FRAMES = 32, /* for the line that made a call */
     SEARCHED_APP_FRAMES = 256,
 };
+
+static const double waits_overhead = 0.05;
 
 static const struct option_row *row_of(int code)
 {
@@ -140,12 +143,13 @@ static struct error *select_span_end(struct options *options, const char *name)
 static struct error *settle_selection(struct options *options)
 {
     struct trace_config *config = &options->config;
+    struct error *error = options->waits ? filter_add(config->imports, "%wait") : NULL;
     bool names_callers = !filter_is_empty(config->imports) || !filter_is_empty(config->libraries);
     bool is_only_span = options->span_start && filter_is_empty(config->entries);
     config->default_imports = !options->no_default && !names_callers && !is_only_span;
 
-    struct error *error = NULL;
-    if (options->span_start) {
+    error = error ? error : groups_resolve(options);
+    if (options->span_start && !error) {
         error = select_span_end(options, options->span_start);
         error = error ? error : select_span_end(options, options->span_end);
     }
@@ -197,8 +201,8 @@ static void settle_digest(struct options *options)
     /* A call's own time takes all the calls inside it, and a variable is read at the entry. */
     bool shows_own_time = table->stats || options->format >= FORMAT_FOLDED;
     bool by_time = narrow->slower_than_ns != NARROW_ANY_TIME;
-    digest->narrows =
-        (by_time || narrow->failed) && !shows_own_time && !has_syscalls && !options->has_variables;
+    digest->narrows = (by_time || narrow->failed) && !shows_own_time && !has_syscalls &&
+                      !options->has_variables && !narrow->before;
     digest->failed = narrow->failed;
     digest->least_ns = by_time ? narrow->slower_than_ns : 0;
 }
@@ -222,6 +226,8 @@ static void settle_capture(struct options *options)
     config->wants_values = !options->summary || options->top || table->stats || table->histogram ||
                            table->keys.count || options->span_start || options->narrow.max_calls ||
                            narrow_judges_calls(&options->narrow);
+    limits->names = (options->names || options->waits) &&
+                    (!options->summary || table->keys.count || options->narrow.patterns.count);
     config->wants_callers = options->save_path || keys_find(&table->keys, KEY_CALLER);
 }
 
@@ -246,7 +252,7 @@ static void settle_display(struct options *options)
     struct display *display = &options->display;
     display->limits =
         (struct render_limits){config->limits.string, config->limits.array, config->classic,
-                               options->verbose, config->limits.path};
+                               options->verbose,      config->limits.path,  options->demangle};
     display->backtrace_depth = config->shown_depth;
     display->hides_stacks = options->wants_lines && !config->shown_depth && !options->load_path;
     display->bare_names = config->bare_names;
@@ -290,6 +296,8 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     options->no_default |= options->config.bare_names && !options->load_path;
     struct trace_config *config = &options->config;
     config->classic |= environment_wants_classic();
+    if (options->waits && !options->load_path && !(config->max_overhead > 0))
+        config->max_overhead = waits_overhead;
     config->exact_order = options->allocs_path;
     if (config->engine == CHOOSE_AUTO &&
         (config->drop || config->hook_path || options->allocs_path))

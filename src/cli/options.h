@@ -33,6 +33,7 @@ struct options {
     uint32_t time_count; /* of -t */
 
     bool list;
+    bool waits, names;
     bool summary, top;
     struct summary_options table;
     struct narrow_options narrow;

@@ -144,11 +144,13 @@ static void render_within(const struct value *value, const struct render_limits 
         buffer_add_repeated(out, '^', value->integer);
         break;
     }
+    if (value->label)
+        render_label(value, limits, out);
 }
 
 void render_value(const struct value *value, const struct render_limits *limits, struct buffer *out)
 {
-    if (value->kind == VALUE_INTEGER && !limits->classic)
+    if (value->kind == VALUE_INTEGER && !limits->classic && !value->label)
         render_integer(value, out);
     else
         render_within(value, limits, NULL, out);

@@ -14,6 +14,7 @@ struct render_limits {
     bool classic;    /* --classic: only the forms that ltrace 0.8.1 has */
     bool verbose;    /* -v: with names, and with UTF-8 as text */
     uint32_t path;   /* the limit for a path, if it is above `string` */
+    bool demangles;  /* the labels of -y */
 };
 
 /* How many characters of a string are shown. */
@@ -28,6 +29,9 @@ void render_value_name(const struct value *value, struct buffer *out);
 
 void render_value(const struct value *value, const struct render_limits *limits,
                   struct buffer *out);
+
+/* A value's label, not escaped. The caller frees it. */
+char *render_label_text(const struct value *value, const struct render_limits *limits);
 
 /* "SIGTERM", "SIGRTMIN+2", or the number. */
 void render_signal(int number, struct buffer *out);

@@ -17,6 +17,10 @@ void render_string(const uint8_t *bytes, size_t size, size_t character_size, str
 /* With `is_cut`, a character that the end has cut short is left out. */
 void render_utf8(const uint8_t *bytes, size_t size, bool is_cut, struct buffer *out);
 
+/* render_label.c */
+void render_label(const struct value *value, const struct render_limits *limits,
+                  struct buffer *out);
+
 /* render_number.c */
 void render_integer(const struct value *value, struct buffer *out);
 void render_long_integer(const struct value *value, struct buffer *out);

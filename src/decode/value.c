@@ -174,6 +174,28 @@ __attribute__((noinline)) static bool read_case(struct reader *reader, struct he
     return true;
 }
 
+/* Of several, the last counts. */
+__attribute__((noinline)) static bool read_labelled(struct reader *reader, struct head head,
+                                                    struct value *value)
+{
+    const uint8_t *bytes = NULL;
+    struct head label = head;
+    for (; head.tag == PAYLOAD_NAME || head.tag == PAYLOAD_SYMBOL;
+         head = read_head(&reader->cursor)) {
+        label = head;
+        bytes = cursor_take(&reader->cursor, head.number);
+    }
+    read_value(reader, head, value->type, value->lens, value);
+    bool fits =
+        value->kind == VALUE_ADDRESS ||
+        (value->kind == VALUE_INTEGER && (label.tag == PAYLOAD_NAME || value->lens == LENS_GUESS));
+    if (fits && label.number && label.number <= UINT16_MAX) {
+        value->label = bytes;
+        value->label_size = (uint16_t)label.number;
+    }
+    return true;
+}
+
 static bool read_content(struct reader *reader, struct head head, struct value *value)
 {
     switch (head.tag) {
@@ -194,6 +216,9 @@ static bool read_content(struct reader *reader, struct head head, struct value *
     case PAYLOAD_CASE:
         follow_pointers(value);
         return read_case(reader, head, value);
+    case PAYLOAD_NAME:
+    case PAYLOAD_SYMBOL:
+        return read_labelled(reader, head, value);
     case PAYLOAD_ABSENT:
         value->kind = VALUE_VOID;
         return true;

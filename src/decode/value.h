@@ -23,7 +23,9 @@ struct value {
     enum lens lens; /* the one in force, which an enclosing type may have given */
     bool truncated; /* bytes or an array: there was more */
     const struct type *type;
-    const char *name; /* of its parameter or field, or NULL */
+    const char *name;     /* of its parameter or field, or NULL */
+    const uint8_t *label; /* what -y has found, as in a PAYLOAD_NAME; or NULL */
+    uint16_t label_size;
     union {
         uint64_t integer;
         struct {

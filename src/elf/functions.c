@@ -11,12 +11,13 @@ struct candidate {
 typedef VECTOR(struct candidate) candidate_list;
 
 static void add_table(struct elf_image *image, const struct elf_table *table, size_t count,
-                      candidate_list *list)
+                      bool with_variables, candidate_list *list)
 {
     for (size_t i = 1; i < count; i++) {
         struct candidate candidate;
         struct elf_symbol *symbol = &candidate.symbol;
-        if (!elf_table_symbol(image, table, i, symbol) || !symbol->is_function)
+        if (!elf_table_symbol(image, table, i, symbol) ||
+            !(symbol->is_function || (with_variables && symbol->size)))
             continue;
         candidate.is_old_version = elf_table_is_hidden(table, i);
         const char *version = symbol->is_exported ? NULL : strchr(symbol->name, '@');
@@ -34,8 +35,8 @@ static void gather(struct elf_image *image, candidate_list *list)
     struct elf_table table = elf_table_of(&image->file);
     if (!table.count)
         table = elf_debug_table(image, ELF_REACH_SERVERS);
-    add_table(image, &image->dynamic_symbols, elf_dynamic_symbol_count(image), list);
-    add_table(image, &table, table.count, list);
+    add_table(image, &image->dynamic_symbols, elf_dynamic_symbol_count(image), false, list);
+    add_table(image, &table, table.count, false, list);
     if (table.count || !image->info.has_go)
         return;
     elf_symbol_list functions = {0};
@@ -153,8 +154,8 @@ const struct elf_symbol *elf_indirect_functions(struct elf_image *image, size_t 
     if (!image->knows_ifuncs) {
         candidate_list list = {0};
         struct elf_table table = elf_table_of(&image->file);
-        add_table(image, &image->dynamic_symbols, elf_dynamic_symbol_count(image), &list);
-        add_table(image, &table, table.count, &list);
+        add_table(image, &image->dynamic_symbols, elf_dynamic_symbol_count(image), false, &list);
+        add_table(image, &table, table.count, false, &list);
         size_t kept = 0;
         VECTOR_EACH (candidate, &list)
             if (candidate->symbol.is_ifunc)
@@ -165,4 +166,36 @@ const struct elf_symbol *elf_indirect_functions(struct elf_image *image, size_t 
     image->knows_ifuncs = true;
     *count = image->ifuncs.count;
     return image->ifuncs.items;
+}
+
+static void find_all_symbols(struct elf_image *image)
+{
+    candidate_list list = {0};
+    struct elf_table table = elf_table_of(&image->file);
+    if (!table.count)
+        table = elf_debug_table(image, ELF_REACH_DISK);
+    add_table(image, &image->dynamic_symbols, elf_dynamic_symbol_count(image), true, &list);
+    add_table(image, &table, table.count, true, &list);
+    put_in_order(image, list, &image->symbols);
+    image->knows_symbols = true;
+}
+
+const struct elf_symbol *elf_symbol_at(struct elf_image *image, address_t address)
+{
+    if (!image->knows_symbols)
+        find_all_symbols(image);
+    const struct elf_symbol *symbols = image->symbols.items;
+    size_t after = 0;
+    for (size_t high = image->symbols.count; after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (symbols[middle].address <= address)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    while (after > 1 && symbols[after - 2].address == symbols[after - 1].address)
+        after--;
+    const struct elf_symbol *symbol = after ? &symbols[after - 1] : NULL;
+    return symbol && address - symbol->address < (symbol->is_function ? 1 : symbol->size) ? symbol
+                                                                                          : NULL;
 }

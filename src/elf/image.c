@@ -273,6 +273,7 @@ void elf_image_free(struct elf_image *image)
     VECTOR_FREE(&image->stubs);
     VECTOR_FREE(&image->functions);
     VECTOR_FREE(&image->ifuncs);
+    VECTOR_FREE(&image->symbols);
     VECTOR_FREE(&image->slots);
     VECTOR_FREE(&image->probes);
     arena_free(&image->arena);

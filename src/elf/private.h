@@ -49,7 +49,8 @@ struct elf_image {
 
     bool tried_mini_debug, knows_code, knows_functions, knows_ifuncs, knows_slots, knows_probes;
     VECTOR(struct elf_range) code, stubs;
-    elf_symbol_list functions, ifuncs;
+    bool knows_symbols;
+    elf_symbol_list functions, ifuncs, symbols;
     VECTOR(struct elf_got_slot) slots;
     VECTOR(struct elf_usdt) probes;
     struct elf_debug *dwarf;

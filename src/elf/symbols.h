@@ -18,6 +18,10 @@ struct elf_symbol {
  * address come best name first: exported, default version, fewest leading underscores, shortest. */
 const struct elf_symbol *elf_functions(struct elf_image *image, size_t *count);
 
+/* The function that starts at `address`, or the variable that holds it, by its best name; or NULL.
+ * No debug file is fetched for this. */
+const struct elf_symbol *elf_symbol_at(struct elf_image *image, address_t address);
+
 /* Only the IFUNCs, in the same order, and without looking for a debug file. */
 const struct elf_symbol *elf_indirect_functions(struct elf_image *image, size_t *count);
 

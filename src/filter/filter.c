@@ -101,6 +101,27 @@ struct error *filter_add_library(struct filter *filter, const char *text)
     return finish_option(filter, first, filter_parse_library(text, &filter->rules));
 }
 
+struct error *filter_resolve_groups(struct filter *filter, struct filter_groups *groups)
+{
+    struct error *error = NULL;
+    for (size_t i = 0; i < filter->rules.count && !error; i++) {
+        struct filter_rule *rule = filter->rules.items[i];
+        if (rule->symbol.kind != PATTERN_LITERAL || *rule->symbol.text != '%')
+            continue;
+        string_list members = {0};
+        error = groups->expand(groups, rule->symbol.text + 1, &members);
+        rule->is_group = true;
+        VECTOR_EACH (member, &members) {
+            if (strpbrk(*member, "*?["))
+                VECTOR_PUSH(&rule->member_globs, *member);
+            else
+                name_map_put(&rule->member_names, *member, strlen(*member), rule);
+        }
+        VECTOR_FREE(&members);
+    }
+    return error;
+}
+
 void filter_match_demangled(struct filter *filter)
 {
     filter->demangles = true;
@@ -144,7 +165,7 @@ static bool matches_module(const struct filter_rule *rule, const struct filter_m
 static void view_add(struct filter_view *view, struct filter_rule *rule)
 {
     view->applies[rule->index] = true;
-    if (rule->symbol.kind == PATTERN_LITERAL)
+    if (rule->symbol.kind == PATTERN_LITERAL && !rule->is_group)
         view->starts_literal[(unsigned char)rule->symbol.text[0]] = true;
     else
         VECTOR_PUSH(&view->wildcards, rule);
@@ -244,6 +265,16 @@ static void add_demangled(struct spellings *spellings, const char *symbol)
         spellings->items[spellings->count++] = without_abi_tags(bare);
 }
 
+static bool rule_matches(const struct filter_rule *rule, const char *name)
+{
+    if (!rule->is_group)
+        return pattern_matches(&rule->symbol, name);
+    VECTOR_EACH (glob, &rule->member_globs)
+        if ((**glob == *name || strchr("*?[", **glob)) && fnmatch(*glob, name, 0) == 0)
+            return true;
+    return name_map_get(&rule->member_names, name, strlen(name));
+}
+
 static void find_matches(struct filter_view *view, const char *name)
 {
     struct filter_rule *literal = view->starts_literal[(unsigned char)name[0]]
@@ -253,7 +284,7 @@ static void find_matches(struct filter_view *view, const char *name)
         if (literal->index < view->rule_count && view->applies[literal->index])
             VECTOR_PUSH(&view->matches, literal);
     VECTOR_EACH (rule, &view->wildcards)
-        if (pattern_matches(&(*rule)->symbol, name))
+        if (rule_matches(*rule, name))
             VECTOR_PUSH(&view->matches, *rule);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vector.h"
 
 /* A union of the options of one kind. */
 struct filter;
@@ -20,6 +21,14 @@ struct error *filter_add(struct filter *filter, const char *text);
 
 /* Adds the text of one -l option: every symbol of the libraries that it matches. */
 struct error *filter_add_library(struct filter *filter, const char *text);
+
+struct filter_groups {
+    /* Appends the names and globs of a group, which must outlive the filter. */
+    struct error *(*expand)(struct filter_groups *self, const char *name, string_list *members);
+};
+
+/* Makes each rule for a symbol "%NAME" one for the members of that group. */
+struct error *filter_resolve_groups(struct filter *filter, struct filter_groups *groups);
 
 /* From now on a symbol also matches by its demangled name, with or without its parameters. */
 void filter_match_demangled(struct filter *filter);

@@ -278,6 +278,8 @@ void filter_rule_free(struct filter_rule *rule)
 {
     pattern_free(&rule->symbol);
     pattern_free(&rule->library);
+    name_map_free(&rule->member_names);
+    VECTOR_FREE(&rule->member_globs);
     free(rule->real_path);
     free(rule->clue);
     free(rule->text);

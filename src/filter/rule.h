@@ -1,6 +1,7 @@
 /* The rules that the text of a filter stands for. */
 #pragma once
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "filter/filter.h"
 #include "filter/pattern.h"
@@ -15,6 +16,11 @@ struct filter_rule {
      * directories before the first wildcard, and `glob_rest` is what follows them. */
     char *real_path;
     const char *glob_rest;
+
+    /* Of the group that `symbol` names. */
+    bool is_group;
+    struct name_map member_names;
+    string_list member_globs;
 
     size_t index, option;
     struct filter_rule *next_of_name;

@@ -81,6 +81,7 @@ static uint64_t bound(const struct capture_node *nodes, uint32_t index, uint32_t
         size += PAYLOAD_HEAD_MAX;
     else if (node->kind == NODE_ARRAY)
         size = PAYLOAD_HEAD_MAX + CAPTURE_FRAME_SIZE + children * node->limit;
+    size += node->has_name ? CAPTURE_NAME_ROOM : 0;
     return bounds[index] = MIN(size, PAYLOAD_MAX_SIZE);
 }
 

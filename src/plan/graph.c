@@ -1,5 +1,7 @@
 #include "plan/graph.h"
 
+#include "plan/nameable.h"
+
 #include <string.h>
 
 enum {
@@ -103,7 +105,7 @@ static uint32_t add_array(struct graph *graph, const struct type *type, bool as_
         node.limit = graph->limits.array;
         if (type->target->lens == LENS_HIDE)
             node.length = (struct capture_source){.kind = SOURCE_CONSTANT};
-        node.target = add_type(graph, type->target, false);
+        node.target = graph_add_type(graph, type->target, NULL);
     }
     if (node.length.kind == SOURCE_CONSTANT)
         node.limit = MIN(node.limit, node.length.offset);
@@ -139,7 +141,7 @@ static struct capture_node compile_field(struct graph *graph, const struct field
     else if (is_bit_field)
         node.target = add_node(graph, (struct capture_node){NODE_INTEGER, .integer = node.integer});
     else
-        node.target = add_type(graph, field->type, false);
+        node.target = graph_add_type(graph, field->type, field->name);
     return node;
 }
 
@@ -284,9 +286,13 @@ static uint32_t add_type(struct graph *graph, const struct type *type, bool as_b
     return index;
 }
 
-uint32_t graph_add_type(struct graph *graph, const struct type *type)
+uint32_t graph_add_type(struct graph *graph, const struct type *type, const char *name)
 {
-    return add_type(graph, type, false);
+    uint32_t index = add_type(graph, type, false);
+    graph->nodes.items[index].has_name =
+        graph->limits.names &&
+        (nameable_is_descriptor(type, name) || nameable_is_stream(type, name));
+    return index;
 }
 
 void graph_free(struct graph *graph)

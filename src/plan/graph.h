@@ -20,7 +20,8 @@ struct graph {
 };
 
 /* Both return the index of the new node. */
-uint32_t graph_add_type(struct graph *graph, const struct type *type);
+/* `name` is that of its parameter or field, or NULL. */
+uint32_t graph_add_type(struct graph *graph, const struct type *type, const char *name);
 uint32_t graph_add_blob(struct graph *graph, uint32_t size);
 
 void graph_free(struct graph *graph);

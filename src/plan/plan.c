@@ -92,7 +92,7 @@ static void add_value(struct program *program, uint32_t node_index, struct captu
 {
     const struct capture_node *node = &program->graph.nodes.items[node_index];
     struct capture_step step = {.kind = STEP_VALUE, .source = source, .operand = node_index};
-    bool in_register = source.kind == SOURCE_REGISTERS && !source.holds_address;
+    bool in_register = source.kind == SOURCE_REGISTERS && !source.holds_address && !node->has_name;
     if (in_register && node->kind == NODE_INTEGER && node->integer.size) {
         step.kind = STEP_WORD;
         step.integer = node->integer;
@@ -124,7 +124,7 @@ static void add_result(struct program *program)
                        result->place.pieces[0].bank == BANK_EXTENDED;
     type = shape_without(type, result->missing, &sources->arena);
     uint32_t node = is_extended ? graph_add_blob(&program->graph, PAYLOAD_X87_SIZE)
-                                : graph_add_type(&program->graph, type);
+                                : graph_add_type(&program->graph, type, NULL);
     add_value(program, node, sources_result(sources), STEP_VALUE);
 }
 
@@ -172,7 +172,8 @@ static bool add_parameter(struct program *program, size_t index)
     }
     const struct type *type = shape_without(
         parameter->type, sources->placement.parameters[index].missing, &sources->arena);
-    add_value(program, graph_add_type(graph, type), source, step_for(parameter, graph->phase));
+    add_value(program, graph_add_type(graph, type, parameter->name), source,
+              step_for(parameter, graph->phase));
     return false;
 }
 

@@ -11,6 +11,7 @@ struct plan_limits {
     uint32_t string; /* -s */
     uint32_t array;  /* -A: elements, and levels of recursion */
     uint32_t path;   /* the limit for a path, if it is above `string` */
+    bool names;      /* -y */
 };
 
 /* The machine code that a prototype from debug information describes. */

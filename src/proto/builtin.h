@@ -3,7 +3,7 @@
 
 #include "base/common.h"
 
-enum builtin_kind { BUILTIN_FUNCTION = 'f', BUILTIN_TYPEDEF = 't' };
+enum builtin_kind { BUILTIN_FUNCTION = 'f', BUILTIN_GROUP = 'g', BUILTIN_TYPEDEF = 't' };
 
 /* Each record is "<kind><name> <abi> <item>", where the ABI "~" means all and sorts last. The
  * tables hold no pointers, so the loader does not touch them. */

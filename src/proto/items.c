@@ -1,4 +1,5 @@
 #include "proto/check.h"
+#include "proto/group.h"
 #include "proto/parser.h"
 
 /* How far the end of a bad item is looked for. */
@@ -258,6 +259,8 @@ static void parse_item(struct reader *reader)
         return;
     if (parser_accept_word(parser, "typedef")) {
         parse_typedef(parser);
+    } else if (group_is_next(parser)) {
+        group_parse(parser);
     } else if (sees_alias(parser)) {
         parser_take(parser);
         parse_alias(reader);

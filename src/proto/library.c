@@ -2,6 +2,7 @@
 
 #include "proto/debug.h"
 #include "proto/files.h"
+#include "proto/group.h"
 #include "proto/items.h"
 #include "proto/text.h"
 
@@ -145,6 +146,20 @@ void proto_library_free(struct proto_library *library)
     debug_importer_clear(&library->debug);
     arena_free(&library->arena);
     free(library);
+}
+
+struct error *proto_library_group(struct proto_library *library, const char *name,
+                                  string_list *members)
+{
+    VECTOR(struct scope *) scopes = {0};
+    VECTOR_EACH (scope, &library->given)
+        VECTOR_PUSH(&scopes, *scope);
+    if (library->home)
+        VECTOR_PUSH(&scopes, library->home);
+    struct error *error =
+        group_expand(scopes.items, scopes.count, &library->builtin, name, members);
+    VECTOR_FREE(&scopes);
+    return error;
 }
 
 static const struct function *in_scope(struct scope *scope, const char *name)

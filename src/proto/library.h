@@ -43,6 +43,11 @@ struct proto_query {
     bool may_be_namesake, is_namesake;
 };
 
+/* Appends the names and globs in a group, from the built-in set, the -F files and ~/.ltrace.conf.
+ * They live as long as the library. */
+struct error *proto_library_group(struct proto_library *library, const char *name,
+                                  string_list *members);
+
 #define PROTO_SOURCE_DEBUG "debug information"
 
 struct proto_match {

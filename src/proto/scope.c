@@ -90,5 +90,6 @@ void scope_clear(struct scope *scope)
     name_map_free(&scope->functions);
     name_map_free(&scope->typedefs);
     name_map_free(&scope->tags);
+    VECTOR_FREE(&scope->groups);
     VECTOR_FREE(&scope->imports);
 }

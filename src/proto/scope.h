@@ -11,9 +11,14 @@ struct function {
     const char *source;
 };
 
+struct group_member {
+    const char *group, *member;
+};
+
 struct scope {
     struct type_maker maker;
     struct name_map functions, typedefs, tags;
+    VECTOR(struct group_member) groups;
     VECTOR(struct scope *) imports; /* direct and indirect, strongest first */
     struct scope *outer;            /* where other typedefs come from; may be NULL */
 

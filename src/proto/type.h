@@ -116,15 +116,16 @@ struct type {
     uint32_t size;      /* 0 for an array whose length is not constant */
     uint32_t alignment; /* as a field; at least 1 */
 
-    bool is_signed;           /* integer */
-    bool is_character;        /* enum: a value without a name is shown as by LENS_CHAR */
-    enum real_format format;  /* real */
-    bool by_reference;        /* struct: C++ passes and returns it through a hidden pointer */
-    bool is_vector;           /* array: passed by value like a SIMD register */
-    bool is_complex;          /* struct of two reals: passed like C's _Complex */
-    bool may_be_by_reference; /* struct: debug information leaves that open */
-    bool is_path;             /* string: shown whole, unless -s is given */
-    bool null_is_empty;       /* pointer to an array */
+    bool is_signed;                /* integer */
+    bool is_character;             /* enum: a value without a name is shown as by LENS_CHAR */
+    enum real_format format;       /* real */
+    bool by_reference;             /* struct: C++ passes and returns it through a hidden pointer */
+    bool is_vector;                /* array: passed by value like a SIMD register */
+    bool is_complex;               /* struct of two reals: passed like C's _Complex */
+    bool may_be_by_reference;      /* struct: debug information leaves that open */
+    bool is_path;                  /* string: shown whole, unless -s is given */
+    bool is_descriptor, is_stream; /* for -y; not saved */
+    bool null_is_empty;            /* pointer to an array */
 
     const char *label;            /* for LENS_LABELLED */
     struct discriminant selector; /* variant */

@@ -84,13 +84,23 @@ const struct type *word_bytes_as(const struct type_maker *maker, struct length l
     return type_pointer(maker, type_array(maker, byte, length, lens));
 }
 
+static const struct type *nameable(const struct type_maker *maker, const struct type *plain)
+{
+    struct type *type = arena_copy(maker->arena, plain, sizeof *plain);
+    type->is_stream = type->kind == TYPE_POINTER;
+    type->is_descriptor = type->kind == TYPE_INTEGER;
+    return type;
+}
+
 const struct type *word_classic_type(const struct type_maker *maker, const struct token *word)
 {
     uint64_t number;
     if (token_is(word, "void"))
         return type_void(maker);
-    if (token_is(word, "addr") || token_is(word, "file"))
+    if (token_is(word, "addr"))
         return type_address(maker);
+    if (token_is(word, "file"))
+        return nameable(maker, type_address(maker));
     if (token_is(word, "string"))
         return type_string(maker, type_char(maker));
     if (token_is(word, "float"))
@@ -129,6 +139,8 @@ static const struct type *added_aggregate(const struct type_maker *maker, const 
 
 const struct type *word_added_type(const struct type_maker *maker, const struct token *word)
 {
+    if (token_is(word, "descriptor"))
+        return nameable(maker, type_integer(maker, sizeof(int32_t), SIGNED, LENS_PLAIN));
     if (token_is(word, "ldouble"))
         return type_long_double(maker);
     if (token_is(word, "float128") || token_is(word, "_Float128"))

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "probe/variables.h"
+#include "recorder/descriptors.h"
 
 void recorder_free(struct recorder *recorder)
 {
@@ -83,11 +84,13 @@ void recorder_capture(struct recorder *recorder, const struct stopped_thread *th
     if (plan->needs[phase])
         registers_get_vectors(thread->tid, request->registers->vectors,
                               request->registers->extended);
+    struct remote_descriptors descriptors = remote_descriptors_of(thread->tid, thread->pid);
     struct remote_run remote = {
         .run = {.registers = request->registers,
                 .kept = request->kept,
                 .memory = thread->memory ? thread->memory : &thread->space->memory.reader,
                 .read_errno = read_errno,
+                .descriptors = &descriptors.calls,
                 .payload = record->payload,
                 .room = plan->payload_max[phase]},
         .thread = thread,

@@ -224,9 +224,27 @@ static void add_struct(struct buffer *out, const struct value *value,
     buffer_add_text(out, is_case ? "}" : "");
 }
 
+static void add_labelled(struct buffer *out, const struct value *value,
+                         const struct render_limits *limits)
+{
+    struct value bare = *value;
+    char *label = render_label_text(value, limits);
+    bare.label = NULL;
+    buffer_add_text(out, "{\"value\":");
+    json_add_value(out, &bare, limits);
+    json_add_key(out, "name", false);
+    json_add_name(out, label);
+    buffer_add_char(out, '}');
+    free(label);
+}
+
 void json_add_value(struct buffer *out, const struct value *value,
                     const struct render_limits *limits)
 {
+    if (value->label) {
+        add_labelled(out, value, limits);
+        return;
+    }
     switch (value->kind) {
     case VALUE_VOID:
         buffer_add_text(out, "null");

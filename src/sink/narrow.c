@@ -1,6 +1,7 @@
 #include "sink/narrow.h"
 
 #include "base/regex_cost.h"
+#include "sink/history.h"
 #include "sink/stage.h"
 #include "sink/words.h"
 
@@ -12,6 +13,7 @@ struct narrow {
     uint64_t last_serial; /* of the call that reached the limit */
     struct arena values;
     struct buffer text;
+    struct history history;
 };
 
 struct error *narrow_add_pattern(struct narrow_options *options, const char *pattern)
@@ -99,8 +101,15 @@ static void leave_judged(struct sink *sink, struct call *call)
 {
     struct narrow *narrow = narrow_of(sink);
     struct sink *next = narrow->stage.next;
-    if (is_at_limit(narrow) || !is_wanted(narrow, call))
+    if (is_at_limit(narrow))
         return;
+    if (!is_wanted(narrow, call)) {
+        if (narrow->history.length && !call->inherited)
+            history_add(&narrow->history, call);
+        return;
+    }
+    if (narrow->history.length)
+        history_replay(&narrow->history, call, next);
     sink_enter(next, call);
     next->leave(next, call);
     narrow->passed++;
@@ -129,8 +138,17 @@ static void leave_counted(struct sink *sink, struct call *call)
     *narrow->display->satisfied |= call->serial == narrow->last_serial;
 }
 
+static void event(struct sink *sink, const struct event *event)
+{
+    struct narrow *narrow = narrow_of(sink);
+    if (event->kind == EVENT_EXIT || event->kind == EVENT_LOSS)
+        history_forget(&narrow->history, event->thread);
+    narrow->stage.next->event(narrow->stage.next, event);
+}
+
 static void release(struct sink *sink)
 {
+    history_free(&narrow_of(sink)->history);
     arena_free(&narrow_of(sink)->values);
     buffer_free(&narrow_of(sink)->text);
     stage_free(sink);
@@ -146,11 +164,13 @@ struct sink *narrow_stage_new(const struct display *display, const struct narrow
     narrow->options = options;
     narrow->display = display;
     narrow->last_serial = UINT64_MAX;
+    narrow->history.length = options->before;
     stage_init(&narrow->stage, next);
 
     struct sink *sink = &narrow->stage.sink;
     sink->enter = judges ? NULL : enter_counted;
     sink->leave = judges ? leave_judged : leave_counted;
+    sink->event = event;
     sink->free = release;
     sink->needs_arguments |= options->patterns.count || (judges && next->enter);
     return sink;

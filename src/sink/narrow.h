@@ -1,4 +1,5 @@
-/* A stage that passes on only some calls: --slower-than, --failed, --match and --max-calls. */
+/* A stage that passes on only some calls: --slower-than, --failed, --match, --before and
+ * --max-calls. */
 #pragma once
 
 #include "base/error.h"
@@ -13,6 +14,7 @@ struct narrow_options {
     uint64_t slower_than_ns; /* or NARROW_ANY_TIME */
     bool failed;
     VECTOR(regex_t *) patterns; /* one of them must match */
+    uint32_t before;            /* how many earlier calls go with each that is kept */
     uint64_t max_calls;         /* or 0 */
 };
 

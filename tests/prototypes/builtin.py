@@ -29,7 +29,7 @@ def names_in(path):
     for item in re.sub(r"\n +", " ", path.read_text()).splitlines():
         if item.startswith("alias "):
             yield item.split()[1]
-        elif item and not item.startswith(("#", "typedef ")):
+        elif item and not item.startswith(("#", "typedef ", "group ")):
             flat = item
             while INNERMOST.search(flat):
                 flat = INNERMOST.sub("\0", flat)

@@ -42,8 +42,10 @@ struct core *core_new(const struct trace_config *config, struct record_consumer 
                           .reporter = reporter,
                           .registry = registry_new(config, reporter),
                           .is_privileged = setid_tracer_is_privileged()};
+    if (config->limits.names)
+        core->consumer = naming_init(&core->naming, &core->loop, consumer);
     core->recorder =
-        (struct recorder){.config = config, .registry = core->registry, .consumer = consumer};
+        (struct recorder){.config = config, .registry = core->registry, .consumer = core->consumer};
     loop_init(&core->loop);
     if (config->max_overhead > 0)
         core->budget = budget_new(core);
@@ -60,6 +62,7 @@ void core_free(struct core *core)
     service_free(&core->service);
     retired_traps_free(&core->retired);
     recorder_free(&core->recorder);
+    buffer_free(&core->naming.room);
     registry_free(core->registry);
     image_store_free(core->loop.store);
     free(core);

@@ -4,6 +4,7 @@
 #include "code/retired.h"
 #include "engine/core/core.h"
 #include "engine/core/engine.h"
+#include "engine/core/naming.h"
 #include "engine/core/sightings.h"
 #include "engine/core/thread_names.h"
 #include "process/service.h"
@@ -93,6 +94,7 @@ struct core {
     struct reporter *reporter;
     struct registry *registry;
     struct recorder recorder;
+    struct naming naming; /* with -y, it is `consumer` */
     struct retired_traps retired;
     struct budget *budget; /* or NULL */
     struct map warnings;   /* of hot traps: by probe, and how many by reason */

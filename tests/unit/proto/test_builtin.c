@@ -2,6 +2,7 @@
 
 #include "proto/builtin.h"
 #include "proto/codec.h"
+#include "proto/group.h"
 #include "proto/scope.h"
 #include "support.h"
 
@@ -44,6 +45,13 @@ static void check_item(const char *record, const struct abi_model *model, struct
     bool is_good;
     if (*record == BUILTIN_TYPEDEF) {
         is_good = scope_typedef(&scope, record + 1, length);
+    } else if (*record == BUILTIN_GROUP) {
+        string_list members = {0};
+        struct error *error =
+            group_expand(NULL, 0, &scope, arena_substring(&arena, record + 1, length), &members);
+        is_good = !error && members.count;
+        error_free(error);
+        VECTOR_FREE(&members);
     } else {
         const struct function *function = scope_function(&scope, record + 1, length);
         is_good = function && survives_encoding(function->prototype, &arena);
