@@ -37,12 +37,15 @@ esac
 release_packages=(dpkg-dev file xz-utils)
 
 # mariadb-server-core and redis-tools hold the servers without their system services, so
-# installing them starts nothing. php-fpm has no such package; the tests start a pool of their own.
+# installing them starts nothing. php-fpm and postgresql have no such package; the tests start
+# servers of their own.
 test_packages=(
     libcmocka-dev python3 python3-pytest python3-pytest-xdist
     g++ gcc-multilib g++-multilib clang libclang-rt-dev lld mold musl-tools libc6-dbg
     mariadb-server-core mariadb-client-core python3-mysqldb libdbd-mysql-perl ruby ruby-mysql2
     php-cli php-mysql redis-tools gunicorn puma php-fpm libpython3-dev
+    postgresql python3-{pymysql,aiomysql,psycopg2,psycopg,pg8000,asyncpg,apsw} ruby-{pg,sqlite3}
+    libdbd-{mariadb,pg,sqlite3}-perl php-{pgsql,sqlite3}
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
     gdb "libstdc++6-$gcc_version-dbg" manpages-dev
     debuginfod dwz strace chromium tmux jq sqlite3 openssl curl xz-utils systemtap-sdt-dev

@@ -14,7 +14,7 @@ _ltrace() {
         where indent align by sort output format save load allocs show hook debug
         engine max-overhead cgroup before)
     local flags=(no-plt no-seccomp list failed demangle no-signals classic color stats histogram top
-        fast drop verbose help version tree now waits decode-fds)
+        fast drop verbose help version tree now sql waits decode-fds)
     local takes_value
     takes_value="^(-[^-$letters]*[$letters]|--($(IFS='|' && echo "${with_value[*]}")))\$"
 
@@ -41,7 +41,7 @@ _ltrace() {
         _filedir
         ;;
     --format) _ltrace_words text json chrome folded flamegraph pprof ;;
-    --by) _ltrace_words arg{1..6} result line caller stack module thread process label ;;
+    --by) _ltrace_words arg{1..6} result line statement caller stack module thread process label ;;
     --sort) _ltrace_words time average calls name self failures min p50 p99 max ;;
     *)
         if [[ $prev == --color ]] && $split; then

@@ -4,6 +4,7 @@ _arguments -s -S \
     '*-p+[attach to a running process]:process:_pids' \
     '-f[follow child processes]' \
     '-u+[run the command as a user]:user:_users' \
+    '--sql[select SQL statements]' \
     '--waits[select the calls in which a program waits]' \
     '*-e+[select calls by the library that makes them]:filter' \
     '*-x+[select entries by the library that defines them]:filter' \

@@ -114,7 +114,8 @@ bool records_add_variable(const struct event *event, const struct agent_variable
 bool records_add_context(const struct event *event)
 {
     struct agent_caller caller = event_caller(event);
-    bool complete = agent_add_stack(event->thread, &caller);
+    const struct capture_plan *plan = event_plan(event);
+    bool complete = (plan && plan->skips_stack) || agent_add_stack(event->thread, &caller);
     for (size_t i = 0; complete && i < agent_state.variable_count; i++)
         complete = records_add_variable(event, &agent_state.variables[i],
                                         agent_state.variables[i].address);

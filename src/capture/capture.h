@@ -44,7 +44,7 @@ struct capture_plan {
     uint32_t start[2];       /* by phase: where its program starts in `code` */
     uint8_t needs[2];        /* by phase: the registers to fill besides `words` and `stack` */
     uint8_t kept_count;      /* how many words of struct capture_kept are used */
-    uint8_t reserved;
+    bool skips_stack;        /* nothing shows where its calls come from */
     uint64_t code[];
 };
 

@@ -1,4 +1,4 @@
-ltrace_module(cli USES allocs/record sink tracer EXCLUDE main.c)
+ltrace_module(cli USES allocs/record sink sql tracer EXCLUDE main.c)
 target_compile_definitions(lt_cli PRIVATE LTRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(ltrace main.c)

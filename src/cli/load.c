@@ -31,6 +31,8 @@ bool load_selects(void *context, const struct probe_definition *probe)
     if (config->default_imports && filter_is_empty(config->entries) &&
         filter_is_empty(config->usdt) && !config->syscalls.count)
         return true;
+    if (probe->sql_role)
+        return options->sql;
     if (probe->kind == PROBE_USDT)
         return selects(config->usdt, probe->name, probe->module);
     if (probe->kind == PROBE_SYSCALL) {
@@ -81,6 +83,11 @@ static void show(const struct options *options, struct saved_reader *reader, str
 
 static struct error *load_from(struct options *options, struct saved_reader *reader)
 {
+    if (saved_reader_has_statements(reader))
+        options_expect_statements(options);
+    else if (options->sql)
+        return error_new("%s has no statements; give --sql together with --save",
+                         options->load_path);
     struct view *view;
     struct error *error = view_open(options, &view);
     if (error)

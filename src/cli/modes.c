@@ -63,7 +63,7 @@ static uint64_t modes_of(const struct options *options)
         [IMPORTS] = !filter_is_empty(config->imports) || options->waits,
         [OTHER_SELECTION] = !filter_is_empty(config->libraries) ||
                             !filter_is_empty(config->entries) || !filter_is_empty(config->usdt) ||
-                            config->all_syscalls || config->syscalls.count,
+                            config->all_syscalls || config->syscalls.count || options->sql,
         [SPAN] = options->span_start,
         [NARROW] = narrow_judges_calls(&options->narrow),
         [BEFORE] = options->narrow.before,

@@ -221,6 +221,7 @@ const struct option_row option_rows[] = {
     {0, "cgroup", "PATH", "attach to a systemd unit or a container", .apply = set_cgroup},
     {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow)},
     {'u', NULL, "USER", "run the command as that user", option_set_text, AT(config.user)},
+    {0, "sql", NULL, "statements for MySQL, MariaDB, PostgreSQL and SQLite", option_set_flag, AT(sql)},
     {0, "waits", NULL, "calls that wait: network, disk, locks, sleeps...", option_set_flag, AT(waits)},
     {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports)},
     {'x', NULL, "FILTER", "entries to SYMBOL[@LIBRARY that defines it]", option_add_filter, AT(config.entries)},

@@ -119,6 +119,8 @@ static struct error *check(const struct options *options)
     const char *conflict = modes_conflict(options);
     if (conflict)
         return error_new("%s", conflict);
+    if (keys_find(&options->table.keys, KEY_STATEMENT) && !options->sql && !options->load_path)
+        return error_new("--by=statement needs --sql");
     const struct key *variable = keys_find(&options->table.keys, KEY_VARIABLE);
     if (variable && !options->has_variables && !options->load_path)
         return error_new("--by: '%s' is not known; use argN, result, line, caller, stack, module, "
@@ -146,7 +148,8 @@ static struct error *settle_selection(struct options *options)
     struct error *error = options->waits ? filter_add(config->imports, "%wait") : NULL;
     bool names_callers = !filter_is_empty(config->imports) || !filter_is_empty(config->libraries);
     bool is_only_span = options->span_start && filter_is_empty(config->entries);
-    config->default_imports = !options->no_default && !names_callers && !is_only_span;
+    config->default_imports =
+        !options->no_default && !names_callers && !is_only_span && !options->sql;
 
     error = error ? error : groups_resolve(options);
     if (options->span_start && !error) {
@@ -192,7 +195,7 @@ static void settle_digest(struct options *options)
     struct trace_config *config = &options->config;
     struct trace_digest *digest = &config->digest;
     bool has_syscalls = config->all_syscalls || config->syscalls.count;
-    if (options->top || options->span_start)
+    if (options->top || options->span_start || options->sql)
         return;
     digest->statistics = table->stats || table->histogram;
     digest->sums = options->summary && !table->keys.count && !narrow->max_calls &&
@@ -205,6 +208,24 @@ static void settle_digest(struct options *options)
                       !options->has_variables && !narrow->before;
     digest->failed = narrow->failed;
     digest->least_ns = by_time ? narrow->slower_than_ns : 0;
+}
+
+void options_expect_statements(struct options *options)
+{
+    options->has_statements = true;
+    if (options->summary || options->format >= FORMAT_FOLDED)
+        keys_begin_with_statement(&options->table.keys);
+}
+
+static void settle_sql(struct options *options)
+{
+    bool shows_values = (!options->summary && options->format < FORMAT_FOLDED) ||
+                        options->narrow.patterns.count ||
+                        keys_find(&options->table.keys, KEY_ARGUMENT);
+    if (!options->sql || options->load_path)
+        return;
+    options->config.sql = shows_values ? SQL_NEEDS_VALUES : SQL_NEEDS_STATEMENTS;
+    options_expect_statements(options);
 }
 
 static void settle_capture(struct options *options)
@@ -253,6 +274,8 @@ static void settle_display(struct options *options)
     display->limits =
         (struct render_limits){config->limits.string, config->limits.array, config->classic,
                                options->verbose,      config->limits.path,  options->demangle};
+    if (config->limits.path) /* which holds for a statement's text and its error too */
+        display->limits.path = sql_limits.string;
     display->backtrace_depth = config->shown_depth;
     display->hides_stacks = options->wants_lines && !config->shown_depth && !options->load_path;
     display->bare_names = config->bare_names;
@@ -314,6 +337,7 @@ struct error *options_parse(struct options *options, int argc, char **argv,
         options->config.own_entry = allocs_symbol_prototype;
     }
     settle_service(options);
+    settle_sql(options);
     settle_capture(options);
     settle_digest(options);
     settle_display(options);

@@ -33,7 +33,8 @@ struct options {
     uint32_t time_count; /* of -t */
 
     bool list;
-    bool waits, names;
+    bool sql, waits, names;
+    bool has_statements; /* the trace is one of --sql */
     bool summary, top;
     struct summary_options table;
     struct narrow_options narrow;
@@ -49,6 +50,9 @@ struct options {
 struct error *options_parse(struct options *options, int argc, char **argv,
                             struct reporter *reporter);
 void options_free(struct options *options);
+
+/* For a trace of --sql, which a saved one turns out to be only when it is opened. */
+void options_expect_statements(struct options *options);
 
 /* The text that an action other than ACTION_TRACE prints. */
 void options_describe(enum action action, struct buffer *out);

@@ -13,6 +13,8 @@
 #include "sink/summary.h"
 #include "sink/text.h"
 #include "sink/top.h"
+#include "sql/gate.h"
+#include "sql/stage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +32,7 @@ struct view {
     /* Either a recording, or a writer, or the others. */
     struct allocs_recording *recording;
     struct saved_writer *writer;
+    struct sql_gate *gate; /* before the writer, or NULL */
     struct catalog *catalog;
     struct decoder *decoder;
     struct sink *sink;
@@ -121,9 +124,25 @@ static struct error *add_decoder(struct view *view)
     if (options->span_start)
         view->sink =
             span_stage_new(view->catalog, options->span_start, options->span_end, view->sink);
+    if (options->has_statements)
+        view->sink = sql_stage_new(view->catalog, view->decoder,
+                                   keys_find(&options->table.keys, KEY_STATEMENT), view->sink);
     decoder_set_sink(view->decoder, view->sink);
     view->shares_stderr = !options->top && destination_is_shared(view->output.fd, STDERR_FILENO);
     return NULL;
+}
+
+static void add_writer(struct view *view)
+{
+    const struct options *options = view->options;
+    uint64_t max_calls = options->narrow.max_calls;
+    view->writer = saved_writer_new(&view->output, options->sql ? 0 : max_calls);
+    view->viewer.consumer = saved_writer_consumer(view->writer);
+    if (!options->sql)
+        return;
+    saved_writer_expect_statements(view->writer);
+    view->gate = sql_gate_new(view->viewer.consumer, max_calls);
+    view->viewer.consumer = sql_gate_consumer(view->gate);
 }
 
 static struct error *finish_live(struct trace_viewer *viewer, uint64_t end_ns)
@@ -156,8 +175,7 @@ struct error *view_open(struct options *options, struct view **opened)
                                                options->config.backtrace_depth, &view->reporter);
         view->viewer.consumer = allocs_recording_consumer(view->recording);
     } else if (!error && options->save_path) {
-        view->writer = saved_writer_new(&view->output, options->narrow.max_calls);
-        view->viewer.consumer = saved_writer_consumer(view->writer);
+        add_writer(view);
     } else if (!error) {
         error = add_decoder(view);
     }
@@ -210,6 +228,8 @@ void view_free(struct view *view)
 {
     if (view->recording)
         allocs_recording_free(view->recording);
+    if (view->gate)
+        sql_gate_free(view->gate);
     if (view->writer)
         saved_writer_free(view->writer);
     if (view->decoder) {

@@ -56,6 +56,7 @@ struct call {
     size_t stack_size;
     uint32_t app_size, app_shown;
 
+    const char *statement; /* a call of `sql` in a summary: its folded text; else NULL */
     struct variables entry_variables;
     struct captured entry;
 

@@ -421,6 +421,11 @@ struct record_consumer *decoder_consumer(struct decoder *decoder)
     return &decoder->consumer;
 }
 
+uint64_t *decoder_last_serial(struct decoder *decoder)
+{
+    return &decoder->pairing.last_serial;
+}
+
 void decoder_break(struct decoder *decoder)
 {
     release_held(decoder);

@@ -17,6 +17,9 @@ void decoder_repeat_notices(struct decoder *decoder, struct reporter *reporter);
 
 struct record_consumer *decoder_consumer(struct decoder *decoder);
 
+/* For a stage that makes calls of its own, to number them in order with the others. */
+uint64_t *decoder_last_serial(struct decoder *decoder);
+
 /* Records are missing here, so no open call can be trusted to meet its own return. */
 void decoder_break(struct decoder *decoder);
 

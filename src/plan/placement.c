@@ -42,8 +42,10 @@ static void apply_convention(struct placer *placer)
     placement->result.place = placer->convention->place_result(&shape, &placement->unnamed);
     for (size_t i = 0; i < placer->prototype->parameter_count; i++) {
         const struct parameter *parameter = &placer->prototype->parameters[i];
-        if (parameter->output_of) {
-            placement->parameters[i] = placement->parameters[parameter->output_of - 1];
+        uint32_t same = parameter->output_of ? parameter->output_of : parameter->view_of;
+        if (same) {
+            if (same != VIEW_OF_RESULT)
+                placement->parameters[i] = placement->parameters[same - 1];
             continue;
         }
         shape_of(parameter->type, &shape);

@@ -112,6 +112,8 @@ static struct capture_source keep_place(struct sources *sources, const struct va
 struct capture_source sources_parameter(struct sources *sources, size_t index,
                                         enum capture_phase phase)
 {
+    if (sources->prototype->parameters[index].view_of == VIEW_OF_RESULT && phase == CAPTURE_RETURN)
+        return sources_result(sources);
     const struct value_place *place = &sources->placement.parameters[index].place;
     uint32_t size = sources->prototype->parameters[index].type->size;
     return phase == CAPTURE_ENTRY ? source_of(sources, place, size, phase)

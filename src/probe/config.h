@@ -4,6 +4,7 @@
 #include "base/vector.h"
 #include "filter/filter.h"
 #include "plan/plan.h"
+#include "probe/sql_sources.h"
 
 #include <sys/types.h>
 
@@ -44,6 +45,8 @@ struct trace_config {
     struct filter *entries;   /* -x */
     struct filter *usdt;      /* --probe: rules over provider:name */
     bool bare_names;          /* -g */
+
+    enum sql_needs sql;
 
     /* Selects entries in every module, beside -x, and overrides all prototype files. Returns the
      * prototype of a function that it selects, else NULL. Of aliases, the lowest rank is used.

@@ -82,8 +82,10 @@ static struct probe *add_probe(struct registry *registry, const char *home,
 struct probe *registry_probe(struct registry *registry, const struct module *home,
                              const struct probe *wanted)
 {
-    const uint64_t facts[] = {wanted->kind, wanted->qualified, wanted->own_address, home->info->end,
-                              hash_bytes(home->info->build_id, home->info->build_id_size)};
+    const uint64_t facts[] = {
+        wanted->kind,        wanted->qualified,
+        wanted->own_address, (uintptr_t)wanted->sql,
+        home->info->end,     hash_bytes(home->info->build_id, home->info->build_id_size)};
     struct buffer *key = &registry->key;
     key->size = 0;
     buffer_add(key, &(uint64_t){hash_bytes(facts, sizeof facts)}, sizeof(uint64_t));
@@ -206,11 +208,14 @@ static const char *own_text(const struct registry *registry, const struct probe 
 }
 
 static const struct prototype *own_prototype(struct registry *registry, const struct probe *probe,
-                                             const struct abi *abi)
+                                             const struct abi *abi, const struct module *home)
 {
     const char *text = own_text(registry, probe);
     const struct prototype *prototype = NULL;
-    if (text)
+    if (probe->sql)
+        report_error(registry->reporter,
+                     sql_prototype(probe->sql, home, abi, &registry->arena, &prototype));
+    else if (text)
         report_error(registry->reporter,
                      prototype_parse(text, abi->model, &registry->arena, &prototype));
     return prototype;
@@ -244,9 +249,9 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
                                       const struct module *home, const char **module)
 {
     *module = probe->home;
-    const struct prototype *own = own_prototype(registry, probe, abi);
+    const struct prototype *own = own_prototype(registry, probe, abi, home);
     if (own)
-        return (struct proto_match){own, "built-in", true};
+        return (struct proto_match){own, probe->sql ? "--sql" : "built-in", true};
     struct proto_library *library = registry_library(registry, abi);
     if (probe->kind == PROBE_SYSCALL)
         return proto_library_syscall(library, probe->name);
@@ -292,7 +297,7 @@ static struct error *compile_plan(const struct registry *registry, struct probe 
                                   const struct prototype *prototype, const struct abi *abi,
                                   const struct address_space *space, const struct module *home)
 {
-    const struct plan_limits *limits = &registry->config->limits;
+    const struct plan_limits *limits = probe->sql ? &sql_limits : &registry->config->limits;
     if (probe->kind != PROBE_IMPORT && probe->kind != PROBE_ENTRY)
         return plan_compile(prototype,
                             probe->kind == PROBE_USDT ? &convention_usdt : &convention_words,
@@ -324,18 +329,21 @@ void registry_prepare(struct registry *registry, struct probe *probe, const stru
                                    .qualified = probe->qualified,
                                    .name = probe->name,
                                    .module = probe->home,
-                                   .caller = is_import ? probe->home : ""};
+                                   .caller = is_import ? probe->home : "",
+                                   .sql_role = probe->sql ? probe->sql->role : SQL_ROLE_NONE};
     struct buffer encoded = {0};
     if (registry->config->wants_values) {
         const struct prototype *prototype =
             registry_prototype(registry, probe, abi, space, home, &out.module).prototype;
-        probe->entry_suffices = own_text(registry, probe) && prototype->result->kind == TYPE_VOID;
+        probe->entry_suffices =
+            (probe->sql || own_text(registry, probe)) && prototype->result->kind == TYPE_VOID;
         struct error *error = compile_plan(registry, probe, prototype, abi, space, home);
         if (error) {
             probe->plan = NULL;
             report_error(registry->reporter, error_wrap(error, "%s shows no values", probe->name));
         } else {
             prototype_encode(prototype, &encoded);
+            probe->plan->skips_stack = probe->sql && !sql_role_begins_statement(probe->sql->role);
         }
     } else if (is_import) {
         struct elf_symbol symbol;

@@ -12,8 +12,9 @@ struct probe {
     enum probe_kind kind;
     const char *name;
     const char *home; /* the module that defines it, or that makes the call if it is an import */
-    address_t own_address; /* in `home`'s file, of an entry or a USDT probe; else 0 */
-    const char *operands;  /* of a USDT probe; the type of a variable */
+    address_t own_address;          /* in `home`'s file, of an entry or a USDT probe; else 0 */
+    const char *operands;           /* of a USDT probe; the type of a variable */
+    const struct sql_function *sql; /* if --sql has selected it */
     bool qualified;
     bool found;       /* a variable that some module has had */
     bool is_resolver; /* of an IFUNC */
@@ -33,8 +34,8 @@ void registry_free(struct registry *registry);
 /* Reads the -F files now, so that their errors come before the trace. */
 struct proto_library *registry_library(struct registry *registry, const struct abi *abi);
 
-/* Finds or makes the probe like `wanted`, of which `kind`, `name`, `own_address`, `operands` and
- * `qualified` count. NULL if there are too many. */
+/* Finds or makes the probe like `wanted`, of which `kind`, `name`, `own_address`, `operands`, `sql`
+ * and `qualified` count. NULL if there are too many. */
 struct probe *registry_probe(struct registry *registry, const struct module *home,
                              const struct probe *wanted);
 

@@ -8,7 +8,8 @@ bool sites_contain(const site_list *sites, const struct probe_site *site)
 {
     VECTOR_EACH (known, sites)
         if (known->kind == site->kind && (known->home == site->home || site->kind == SITE_ENTRY) &&
-            (known->probe == site->probe || site->kind != SITE_USDT))
+            (known->probe == site->probe || site->kind != SITE_USDT) &&
+            !known->probe->sql == !site->probe->sql)
             return true;
     return false;
 }
@@ -138,6 +139,24 @@ static void select_own_entries(struct selector *selector, const struct module *m
     }
 }
 
+static void select_sql_entries(struct selector *selector, const struct module *module)
+{
+    sql_definition_list definitions = sql_definitions(module, selector->config->sql);
+    VECTOR_EACH (each, &definitions) {
+        struct probe wanted = {.kind = PROBE_ENTRY,
+                               .name = each->function->name,
+                               .own_address = each->symbol.address,
+                               .sql = each->function};
+        add_site(selector,
+                 &(struct probe_site){.kind = SITE_ENTRY,
+                                      .address = each->symbol.address + module->bias,
+                                      .probe = registry_probe(selector->registry, module, &wanted),
+                                      .home = module,
+                                      .size = each->symbol.size});
+    }
+    VECTOR_FREE(&definitions);
+}
+
 static void select_usdt(struct selector *selector, const struct module *module)
 {
     struct filter_view *view = view_of(selector->config->usdt, module);
@@ -169,6 +188,7 @@ void select_definitions(struct selector *selector, const struct module *module)
 {
     select_entries(selector, module);
     select_own_entries(selector, module);
+    select_sql_entries(selector, module);
     select_usdt(selector, module);
 }
 
@@ -187,6 +207,7 @@ struct import_search {
     VECTOR(struct exporter) exporters; /* that -l selects */
     struct map names;                  /* of the selected slots, by address */
     bool beyond_stubs;                 /* some slot may be used outside the PLT */
+    enum sql_importer sql;             /* if it is not 0, only the imports of --sql are sought */
 };
 
 bool selects_library(const struct trace_config *config, const struct module *module)
@@ -205,6 +226,8 @@ static bool is_runtime_plumbing(const char *name)
 
 static bool is_selected(const struct import_search *imports, const char *name, bool by_got)
 {
+    if (imports->sql)
+        return sql_import(imports->sql, name);
     bool selected = imports->view && filter_view_selects(imports->view, name);
     if (by_got && is_runtime_plumbing(name))
         return selected;
@@ -261,8 +284,10 @@ static void found_use(struct got_slot_search *search, const struct got_slot_use 
     if (!name ||
         (use->unconfirmed && !module_has_instruction(module, selector->space->abi, use->address)))
         return;
-    struct probe wanted = {
-        .kind = PROBE_IMPORT, .name = name, .qualified = !selector->config->default_imports};
+    struct probe wanted = {.kind = PROBE_IMPORT,
+                           .name = name,
+                           .qualified = !selector->config->default_imports,
+                           .sql = sql_import(imports->sql, name)};
     add_site(selector,
              &(struct probe_site){.kind = kinds[use->kind],
                                   .address = use->address,
@@ -273,39 +298,46 @@ static void found_use(struct got_slot_search *search, const struct got_slot_use 
                                   .unconfirmed = use->unconfirmed});
 }
 
+static void search_code(struct import_search *imports)
+{
+    const struct abi *abi = imports->selector->space->abi;
+    const struct module *module = imports->module;
+    imports->search =
+        (struct got_slot_search){module->info->got + module->bias, UINT64_MAX, 0, found_use};
+    select_slots(imports);
+    size_t count = 0;
+    const struct elf_range *ranges =
+        imports->names.count ? elf_image_code(module->image, !imports->beyond_stubs, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct code code =
+            module_code(module, ranges[i].start + module->bias, ranges[i].end - ranges[i].start);
+        abi->find_got_slot_uses(abi, &code, &imports->search);
+    }
+    map_free(&imports->names);
+}
+
 void select_imports(struct selector *selector, const struct module *module)
 {
     const struct trace_config *config = selector->config;
-    const struct abi *abi = selector->space->abi;
     if (module->is_vdso || module->is_ours || module_is_static(module))
         return;
     struct import_search imports = {
-        .search = {module->info->got + module->bias, UINT64_MAX, 0, found_use},
-        .selector = selector,
-        .module = module,
-        .view = view_of(config->imports, module)};
+        .selector = selector, .module = module, .view = view_of(config->imports, module)};
     VECTOR_EACH (other, &selector->space->modules) {
         struct filter_view *view = view_of(config->libraries, *other);
         if (view)
             VECTOR_PUSH(&imports.exporters, (struct exporter){*other, view});
     }
     if (imports.view || imports.exporters.count || (config->default_imports && module->is_main))
-        select_slots(&imports);
-
-    size_t count = 0;
-    const struct elf_range *ranges =
-        imports.names.count ? elf_image_code(module->image, !imports.beyond_stubs, &count) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        struct code code =
-            module_code(module, ranges[i].start + module->bias, ranges[i].end - ranges[i].start);
-        abi->find_got_slot_uses(abi, &code, &imports.search);
-    }
-
+        search_code(&imports);
     VECTOR_EACH (exporter, &imports.exporters)
         filter_view_free(exporter->view);
     VECTOR_FREE(&imports.exporters);
     view_free(imports.view);
-    map_free(&imports.names);
+
+    enum sql_importer sql = sql_importer_of(module, config->sql);
+    if (sql)
+        search_code(&(struct import_search){.selector = selector, .module = module, .sql = sql});
 }
 
 /* What is known only once the loader has done its work. */

@@ -140,6 +140,8 @@ struct type {
     size_t constant_count;
 };
 
+#define VIEW_OF_RESULT UINT32_MAX
+
 struct parameter {
     const struct type *type;
     bool at_return;   /* shown when the call returns; true for all parameters after one that is */
@@ -151,6 +153,10 @@ struct parameter {
     /* Counts from 1. If not 0, this is no argument, but what that one holds after the call. Such
      * outputs come last. */
     uint32_t output_of;
+
+    /* If not 0, this is no argument either, but another view of that one, which counts from 1, or
+     * of the result. The prototype language has no form for it, and it is not saved. */
+    uint32_t view_of;
 
     /* If `when_mask` is not 0, shown only if that integer parameter has one of these bits. */
     uint32_t when_parameter;

@@ -16,6 +16,8 @@ void probe_definition_write(const struct probe_definition *probe, struct buffer 
     add_text(out, probe->caller);
     buffer_add_varint(out, probe->prototype_size);
     buffer_add(out, probe->prototype, probe->prototype_size);
+    if (probe->sql_role)
+        buffer_add_varint(out, probe->sql_role);
 }
 
 bool probe_definition_read(const struct record *record, struct probe_definition *probe)
@@ -29,6 +31,7 @@ bool probe_definition_read(const struct record *record, struct probe_definition 
     probe->caller = cursor_text(&in);
     probe->prototype_size = cursor_varint(&in);
     probe->prototype = cursor_take(&in, probe->prototype_size);
+    probe->sql_role = in.left ? (uint8_t)cursor_varint(&in) : SQL_ROLE_NONE;
     return !in.failed && kind <= PROBE_VARIABLE;
 }
 

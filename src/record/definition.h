@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "record/record.h"
+#include "record/sql_role.h"
 
 enum probe_kind {
     PROBE_IMPORT = 0,   /* a call that `caller` makes through its PLT or GOT */
@@ -22,6 +23,8 @@ struct probe_definition {
     /* As prototype_encode() writes it. Empty when no values are captured. */
     const uint8_t *prototype;
     size_t prototype_size;
+
+    enum sql_role sql_role; /* if it has one, its calls are only shown as statements */
 };
 
 enum { LOCATION_MAX_INLINES = 32 };

@@ -12,6 +12,9 @@ struct saved_writer;
 struct saved_writer *saved_writer_new(struct output *output, uint64_t max_calls);
 struct record_consumer *saved_writer_consumer(struct saved_writer *writer);
 
+/* Marks it as one of --sql, before the first flush. */
+void saved_writer_expect_statements(struct saved_writer *writer);
+
 /* Marks the trace as whole. */
 void saved_writer_finish(struct saved_writer *writer, uint64_t end_ns);
 void saved_writer_free(struct saved_writer *writer);
@@ -26,6 +29,9 @@ struct saved_reader_options {
 /* Checks what kind of file it is. `fd` may be a pipe, and stays the caller's. */
 struct error *saved_reader_open(int fd, struct saved_reader_options options,
                                 struct saved_reader **opened);
+
+/* Was it saved with --sql? Then no values are skipped. */
+bool saved_reader_has_statements(const struct saved_reader *reader);
 
 enum saved_step {
     SAVED_MORE,

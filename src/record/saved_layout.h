@@ -20,8 +20,11 @@ enum {
 
 struct saved_header {
     char magic[8];
-    uint32_t version;
+    uint16_t version;
+    uint16_t flags;
 };
+
+enum { SAVED_HAS_STATEMENTS = 1 };
 
 enum saved_stream {
     SAVED_HEADS,

@@ -12,6 +12,7 @@ enum {
 };
 
 struct saved_reader {
+    bool has_statements;
     int fd;
     ZSTD_DCtx *decompressor;
     struct buffer input;
@@ -66,11 +67,14 @@ static struct error *read_header(struct saved_reader *reader)
         memcpy(&header, bytes, sizeof header);
     if (memcmp(header.magic, SAVED_MAGIC, sizeof header.magic) != 0)
         return error_new("it is not a saved trace, which --save writes and -o does not");
-    if (!header.version || header.version > SAVED_VERSION)
+    uint32_t version = header.version | (header.flags & ~(uint32_t)SAVED_HAS_STATEMENTS) << 16;
+    if (!version || version > SAVED_VERSION)
         return error_new("it has format %" PRIu32
                          ", and this ltrace reads formats 1 to %d; use the "
                          "release that wrote it, or a later one",
-                         header.version, SAVED_VERSION);
+                         version, SAVED_VERSION);
+    reader->has_statements = header.flags;
+    reader->options.skips_values &= !reader->has_statements;
     reader->at = sizeof header;
     return NULL;
 }
@@ -284,6 +288,11 @@ enum saved_step saved_reader_step(struct saved_reader *reader, struct record_con
         return skip_damage(reader, size);
     reader->at += size;
     return SAVED_MORE;
+}
+
+bool saved_reader_has_statements(const struct saved_reader *reader)
+{
+    return reader->has_statements;
 }
 
 uint64_t saved_reader_end_ns(const struct saved_reader *reader)

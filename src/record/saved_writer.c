@@ -21,6 +21,7 @@ struct saved_writer {
     struct output *output;
     ZSTD_CCtx *compressor;
     bool has_header;
+    uint16_t flags;
     uint64_t calls_left;
 
     struct buffer streams[SAVED_STREAMS];
@@ -68,7 +69,7 @@ static void add_block(struct saved_writer *writer)
 {
     struct buffer *out = &writer->output->buffer;
     if (!writer->has_header)
-        buffer_add(out, &(struct saved_header){SAVED_MAGIC, SAVED_VERSION},
+        buffer_add(out, &(struct saved_header){SAVED_MAGIC, SAVED_VERSION, writer->flags},
                    sizeof(struct saved_header));
     writer->has_header = true;
 
@@ -252,6 +253,11 @@ struct saved_writer *saved_writer_new(struct output *output, uint64_t max_calls)
     writer->block_limit = SMALLEST_BLOCK;
     saved_slots_clear(writer->slots, SAVED_SHAPES);
     return writer;
+}
+
+void saved_writer_expect_statements(struct saved_writer *writer)
+{
+    writer->flags |= SAVED_HAS_STATEMENTS;
 }
 
 struct record_consumer *saved_writer_consumer(struct saved_writer *writer)

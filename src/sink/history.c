@@ -12,7 +12,7 @@ struct past_call {
     struct past_call *next;
     bool was_shown;
     struct call call;
-    struct buffer results;
+    struct buffer results, statement;
 };
 
 struct level {
@@ -31,6 +31,7 @@ static void past_call_free(struct past_call *entry)
         return;
     buffer_free(&entry->call.kept);
     buffer_free(&entry->results);
+    buffer_free(&entry->statement);
     free(entry);
 }
 
@@ -83,6 +84,11 @@ static void add(struct history *history, const struct call *call, bool was_shown
     entry->was_shown = was_shown;
     call_copy(&entry->call, call);
     keep_results(entry);
+    if (call->statement) {
+        entry->statement.size = 0;
+        buffer_add_text(&entry->statement, call->statement);
+        entry->call.statement = buffer_text(&entry->statement);
+    }
     entry->call.parent = call_link_to(NULL);
 
     size_t depth = MIN(call->depth, MAX_LEVELS - 1);

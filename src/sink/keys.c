@@ -6,9 +6,9 @@
 enum { MAX_KEYS = 16, MAX_NESTED_CALLERS = 64 };
 
 static const char *const key_names[] = {
-    [KEY_RESULT] = "result", [KEY_CALLER] = "caller", [KEY_STACK] = "stack",
-    [KEY_MODULE] = "module", [KEY_THREAD] = "thread", [KEY_PROCESS] = "process",
-    [KEY_LINE] = "line",
+    [KEY_RESULT] = "result", [KEY_CALLER] = "caller",       [KEY_STACK] = "stack",
+    [KEY_MODULE] = "module", [KEY_THREAD] = "thread",       [KEY_PROCESS] = "process",
+    [KEY_LINE] = "line",     [KEY_STATEMENT] = "statement",
 };
 
 struct error *keys_add(key_list *keys, const char *name)
@@ -30,6 +30,15 @@ struct error *keys_add(key_list *keys, const char *name)
     }
     VECTOR_PUSH(keys, key);
     return NULL;
+}
+
+void keys_begin_with_statement(key_list *keys)
+{
+    if (keys_find(keys, KEY_STATEMENT))
+        return;
+    VECTOR_PUSH(keys, (struct key){0});
+    memmove(keys->items + 1, keys->items, (keys->count - 1) * sizeof *keys->items);
+    keys->items[0] = (struct key){.kind = KEY_STATEMENT, .name = key_names[KEY_STATEMENT]};
 }
 
 const struct key *keys_find(const key_list *keys, enum key_kind kind)
@@ -81,6 +90,8 @@ static void add_word(struct key_writer *writer, const struct key *key, const str
         words_add_function(word, &(struct stack_frame){call->return_address, call->caller}, 0);
     else if (key->kind == KEY_STACK)
         add_stack(writer->display, call, word);
+    else if (key->kind == KEY_STATEMENT)
+        words_add_name(word, call->statement);
     else if (key->kind == KEY_LINE && call_line(call))
         words_add_line(word, call_line(call));
 
@@ -135,9 +146,12 @@ void key_writer_add_one(struct key_writer *writer, struct key *key, const struct
 
 void key_writer_add(struct key_writer *writer, const struct call *call, struct buffer *out)
 {
+    size_t start = out->size;
     VECTOR_EACH (key, writer->keys) {
+        if (!key_applies(key, call))
+            continue;
         if (writer->json)
-            json_add_key(out, key->name, key == writer->keys->items);
+            json_add_key(out, key->name, out->size == start);
         else
             buffer_add_char(out, ' ');
         key_writer_add_one(writer, key, call, out);

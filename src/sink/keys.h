@@ -14,6 +14,7 @@ enum key_kind {
     KEY_THREAD,
     KEY_PROCESS,
     KEY_LINE,
+    KEY_STATEMENT,
     KEY_VARIABLE,
 };
 
@@ -29,7 +30,16 @@ typedef VECTOR(struct key) key_list;
 /* Any name that is not known is taken for a variable's. `name` must outlive the list. */
 struct error *keys_add(key_list *keys, const char *name);
 
+/* Makes `statement` the first key, unless it is there. */
+void keys_begin_with_statement(key_list *keys);
+
 const struct key *keys_find(const key_list *keys, enum key_kind kind);
+
+/* Other calls than statements have no place for their key. */
+static inline bool key_applies(const struct key *key, const struct call *call)
+{
+    return key->kind != KEY_STATEMENT || call->statement;
+}
 
 struct key_writer {
     key_list *keys;

@@ -148,6 +148,8 @@ static void leave(struct sink *self, struct call *call)
     struct profile_sink *sink = profile_of(self);
     struct profile_node *node = node_of(sink, call);
     VECTOR_EACH (key, sink->key_writer.keys) {
+        if (!key_applies(key, call))
+            continue;
         key_writer_add_one(&sink->key_writer, key, call, &sink->text);
         node = child_of(sink, node, take_name(sink));
     }

@@ -34,7 +34,7 @@ LEFT_OUT = {
     "x86 code": r"\bibt\b|retpoline|large-model|packed-reloc",
     "not in the guest": r"rust|\.rs\b|calls\.go|wrong\[go|freestanding|fuzz|php|pprof|browser",
     "no node or libpython there": r"test_node_names|an_interpreter_may_be_loaded",
-    "needs servers or a compiler there": r"test_(slow_query|recipes|install|pools)\.py|_example$",
+    "needs servers or compilers": r"test_(slow_query|sql|recipes|install|pools)\.py|_example$",
     "a PLT has no unwind table, traced or not": r"signals_in_the_agent.*\[plt",
     "too slow under emulation": r"a_thousand_busy|every_function_of_a_real|stays_flat.trap",
 }

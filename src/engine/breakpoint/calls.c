@@ -83,7 +83,8 @@ static void record_call(struct task *task, const struct probe_site *site,
     task_abi(task)->arguments(&task->registers, call->stack, values.words, &values.stack);
     recorder_define(recorder, site->probe, task_abi(task), thread.space, site->home);
     recorder_variables(recorder, &thread);
-    recorder_origin(recorder, &thread, &origin, !site->uncalled);
+    if (!site->probe->plan || !site->probe->plan->skips_stack)
+        recorder_origin(recorder, &thread, &origin, !site->uncalled);
     recorder_capture(recorder, &thread, header,
                      &(struct capture_request){site->probe, &values, kept, site->address});
 }

@@ -1,4 +1,4 @@
-"""A MariaDB server of our own, on a unix socket only."""
+"""A MariaDB server of our own, on a unix socket."""
 
 import getpass
 import tempfile
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .process import Process
+from .tls import Listener
 
 
 class MariaDB(NamedTuple):
@@ -16,7 +17,7 @@ class MariaDB(NamedTuple):
 
 
 @contextmanager
-def serve() -> Iterator[MariaDB]:
+def serve(tls: Listener | None = None) -> Iterator[MariaDB]:
     # Not below pytest's folder, as the path of a socket has at most 107 bytes.
     with tempfile.TemporaryDirectory(prefix="ltrace-mariadb-") as name:
         folder = Path(name)
@@ -26,6 +27,10 @@ def serve() -> Iterator[MariaDB]:
         with Process([*install, "--force"], folder) as installer:
             assert installer.finish(120) == 0, installer
         options += [f"--socket={folder}/socket", f"--user={getpass.getuser()}"]
+        if tls:
+            options += ["--skip-networking=0", "--bind-address=127.0.0.1", f"--port={tls.port}"]
+            options += [f"--ssl-cert={tls.certificate}", f"--ssl-key={tls.key}"]
+            options += ["--require-secure-transport"]
         with Process(["/usr/sbin/mariadbd", *options], folder) as server:
             server.wait_for(lambda: "ready for connections" in server.stderr, "the server")
             yield MariaDB(folder / "socket", server)

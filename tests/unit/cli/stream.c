@@ -24,7 +24,8 @@ static void define(struct stream *stream, uint32_t id, enum probe_kind kind, con
                                          .model = &model},
                      &code);
     probe_definition_write(&(struct probe_definition){kind, false, name, "libsail.so.1", "boat",
-                                                      (const uint8_t *)code.bytes, code.size},
+                                                      (const uint8_t *)code.bytes, code.size,
+                                                      SQL_ROLE_NONE},
                            &stream->payload);
     stream_send(stream, (struct record){.kind = RECORD_PROBE, .probe = id});
     buffer_free(&code);

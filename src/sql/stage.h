@@ -1,0 +1,9 @@
+/* A stage that turns the calls that have an SQL role into calls of `sql`, one for each statement.
+ */
+#pragma once
+
+#include "decode/decoder.h"
+
+/* Takes `next`. With `folds`, each call gets its `statement`. */
+struct sink *sql_stage_new(struct catalog *catalog, struct decoder *decoder, bool folds,
+                           struct sink *next);
