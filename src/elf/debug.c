@@ -352,6 +352,15 @@ static struct description *describe(struct elf_image *image, address_t address)
     return description;
 }
 
+size_t elf_describe_briefly(struct elf_image *image, address_t address,
+                            struct elf_position *position, address_t *start)
+{
+    const struct elf_symbol *symbol = symbol_at(image, address);
+    *position = (struct elf_position){symbol ? symbol->name : "", "", 0, 0};
+    *start = symbol ? symbol->address : 0;
+    return 1;
+}
+
 size_t elf_describe(struct elf_image *image, address_t address, struct elf_position *positions,
                     size_t room, address_t *start)
 {

@@ -21,3 +21,7 @@ struct elf_position {
  * many positions were written, from 1 to `room`. */
 size_t elf_describe(struct elf_image *image, address_t address, struct elf_position *positions,
                     size_t room, address_t *start);
+
+/* The same from symbols alone, so there is one position, with no line. */
+size_t elf_describe_briefly(struct elf_image *image, address_t address,
+                            struct elf_position *position, address_t *start);

@@ -58,7 +58,12 @@ static void locate_in_module(struct recorder *recorder, const struct stopped_thr
                                            .flags = flags_of(recorder, thread->space, module)};
     struct elf_position found[COUNT_OF(location.positions)];
     address_t own = address - module->bias, start;
-    location.count = elf_describe(module->image, own - 1, found, COUNT_OF(found), &start);
+
+    /* Unpacking the C library's debug information takes several times as long as all the rest. */
+    if (recorder->config->now && !strcmp(module->name, "libc.so.6"))
+        location.count = elf_describe_briefly(module->image, own - 1, found, &start);
+    else
+        location.count = elf_describe(module->image, own - 1, found, COUNT_OF(found), &start);
     location.offset = own - start;
     for (size_t i = 0; i < location.count; i++)
         location.positions[i] = (struct source_position){found[i].function, found[i].file,
