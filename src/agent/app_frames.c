@@ -70,8 +70,17 @@ size_t app_frames_walk(struct agent_thread *thread, uint64_t innermost)
         return 0;
     struct agent_app_frames *frames = frames_of(thread);
     size_t count = run_walk(thread, innermost, agent_state.app_depth, false);
+
+    /* One look-up will do for a stack that has come before. */
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += frames->ids[i];
+    uint64_t *known = &frames->named_stacks[sum % COUNT_OF(frames->named_stacks)];
+    if (LIKELY(*known == sum))
+        return count;
     for (size_t i = 0; i < count; i++)
         if (UNLIKELY(!is_named(frames, frames->ids[i])))
             return run_walk(thread, innermost, agent_state.app_depth, true);
+    *known = sum;
     return count;
 }

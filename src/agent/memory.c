@@ -11,6 +11,7 @@
 enum { BAD_HOW = -1, SIGSET_SIZE = 8 };
 
 uint32_t agent_known_pages[AGENT_KNOWN_PAGES];
+address_t agent_walked_pages[AGENT_WALKED_PAGES];
 
 /* The kernel reads the set before it looks at `how`. */
 static NEVER_INLINE bool try_page(address_t page)
@@ -26,9 +27,11 @@ static NEVER_INLINE bool try_page(address_t page)
 
 NEVER_INLINE bool agent_has_pages(address_t from, size_t size)
 {
-    for (address_t page = align_down(from, AGENT_PAGE); page < from + size; page += AGENT_PAGE)
+    for (address_t page = align_down(from, AGENT_PAGE); page < from + size; page += AGENT_PAGE) {
         if (!agent_page_is_known(page) && !try_page(page))
             return false;
+        *walked_page_place(page) = page + AGENT_PAGE - 1;
+    }
     return from + size > from;
 }
 

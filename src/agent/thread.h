@@ -182,7 +182,8 @@ struct agent_known_stack {
 
 /* What a thread keeps for walking the application's stack. */
 struct agent_app_frames {
-    uint64_t named[2048][2]; /* frames whose names it has sent */
+    uint64_t named[2048][2];    /* frames whose names it has sent */
+    uint64_t named_stacks[256]; /* the sums of the ids of stacks that have only such frames */
     address_t hint;
     uint64_t ids[];
 };

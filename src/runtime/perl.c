@@ -189,16 +189,16 @@ static __attribute__((noinline)) void define(struct walk *walk, uint64_t hash,
 }
 
 /* Each statement that is compiled gets a higher sequence number. */
-static inline void add_frame(struct walk *walk, const struct place *place, address_t cv,
-                             const char *outside)
+static inline __attribute__((always_inline)) void
+add_frame(struct walk *walk, const struct place *place, address_t cv, const char *outside)
 {
     if (!walk_has(walk, place->cop, COP_SIZE))
         return;
     uint64_t line = walk_peek_u32(walk, place->cop + COP_LINE);
-    uint64_t hash = hash_mix(place->cop, line << 32);
-    hash = hash_mix(hash, walk_peek_u32(walk, place->cop + COP_SEQUENCE));
-    hash = hash_mix(hash_mix(hash, place->op), walk_peek(walk, place->cop + COP_FILE));
-    hash = hash_mix(hash, cv ? walk_word(walk, walk_word(walk, cv) + CV_GLOB) : (uint8_t)*outside);
+    uint64_t sub = cv ? walk_word(walk, walk_word(walk, cv) + CV_GLOB) : (uint8_t)*outside;
+    uint64_t hash = walk_mix(WALK_SEED, place->cop,
+                             line << 32 | walk_peek_u32(walk, place->cop + COP_SEQUENCE));
+    hash = walk_mix(walk_mix(hash, place->op, walk_peek(walk, place->cop + COP_FILE)), sub, 0);
     if (line && walk_add(walk, hash))
         define(walk, hash, place, cv, outside);
 }

@@ -88,39 +88,43 @@ static struct walk_bytes string_bytes(struct walk *walk, address_t string)
     return (struct walk_bytes){string + STRING_BYTES, walk_word(walk, string + STRING_LENGTH)};
 }
 
-/* PHP has hashed the names that it has interned. */
-static inline uint64_t hash_string(struct walk *walk, uint64_t hash, address_t string)
+static __attribute__((noinline)) uint64_t hash_content(struct walk *walk, address_t string)
 {
-    if (!string)
-        return hash;
-    uint64_t own = walk_word(walk, string + STRING_HASH);
-    return LIKELY(own) ? hash_mix(hash, own) : walk_hash(walk, hash, string_bytes(walk, string));
+    return walk_hash(walk, WALK_SEED, string_bytes(walk, string));
+}
+
+/* PHP has hashed the names that it has interned. */
+static inline uint64_t hash_string(struct walk *walk, address_t string)
+{
+    uint64_t own = string ? walk_word(walk, string + STRING_HASH) : 0;
+    return LIKELY(own || !string) ? own : hash_content(walk, string);
 }
 
 struct names {
     address_t class, function, file; /* the first two may be 0 */
 };
 
-static __attribute__((noinline)) void define(struct walk *walk, uint64_t hash,
-                                             const struct names *names, uint32_t line)
+static __attribute__((noinline)) void define(struct walk *walk, uint64_t hash, struct names names,
+                                             uint32_t line)
 {
-    if (names->class) {
-        walk_write_bytes(walk, string_bytes(walk, names->class));
+    if (names.class) {
+        walk_write_bytes(walk, string_bytes(walk, names.class));
         walk_write_text(walk, "::");
     }
-    if (names->function)
-        walk_write_bytes(walk, string_bytes(walk, names->function));
+    if (names.function)
+        walk_write_bytes(walk, string_bytes(walk, names.function));
     else
         walk_write_text(walk, "{main}");
     walk_begin_file(walk);
-    walk_write_bytes(walk, string_bytes(walk, names->file));
+    walk_write_bytes(walk, string_bytes(walk, names.file));
     walk_end_definition(walk, hash, line);
 }
 
 static void walk_frames(struct walk *walk)
 {
     size_t function_file = facts_of(walk)->layout.function_file;
-    address_t frame = find_innermost(walk);
+    address_t frame = find_innermost(walk), last_file = 0;
+    uint64_t file_hash = 0;
     for (size_t steps = 0; walk_goes_on(walk, steps) && walk_has(walk, frame, FRAME_HEAD_SIZE);
          steps++, frame = walk_peek(walk, frame + FRAME_CALLER)) {
         address_t function = walk_peek(walk, frame + FRAME_FUNCTION);
@@ -133,13 +137,17 @@ static void walk_frames(struct walk *walk)
                               .file = walk_peek(walk, function + function_file)};
         address_t class = names.function ? walk_peek(walk, function + FUNCTION_CLASS) : 0;
         names.class = class ? walk_word(walk, class + CLASS_NAME) : 0;
-        uint32_t line = walk_u32(walk, walk_peek(walk, frame + FRAME_OPLINE) + OPLINE_LINE);
+        uint32_t line =
+            (uint32_t)walk_word(walk, walk_peek(walk, frame + FRAME_OPLINE) + OPLINE_LINE);
 
         /* No address counts, so a frame keeps its id from one request to the next. */
-        uint64_t hash = hash_string(walk, hash_mix(0, line), names.file);
-        hash = hash_string(walk, hash_string(walk, hash, names.function), names.class);
+        if (names.file != last_file)
+            file_hash = hash_string(walk, names.file);
+        last_file = names.file;
+        uint64_t hash = walk_mix(walk_mix(WALK_SEED, line, file_hash),
+                                 hash_string(walk, names.function), hash_string(walk, names.class));
         if (line && walk_add(walk, hash))
-            define(walk, hash, &names, line);
+            define(walk, hash, names, line);
     }
 }
 

@@ -174,6 +174,7 @@ static address_t find_innermost(struct walk *walk)
     if (interpreter && state && is_only_listed(walk, interpreter, state) &&
         (frame = frame_of_state(walk, state)))
         return frame;
+    *walk->hint = 0;
     for (size_t steps = 0; interpreter && steps < MAX_STATES; steps++) {
         state = walk_word(walk, interpreter + threads->first);
         for (; state && steps < MAX_STATES; steps++) {
@@ -310,6 +311,12 @@ struct recent {
     uint64_t code_hash, file_hash;
 };
 
+static __attribute__((noinline)) uint64_t hash_str(struct walk *walk, address_t text)
+{
+    size_t width;
+    return walk_hash(walk, WALK_SEED, characters(walk, &facts_of(walk)->layout, text, &width));
+}
+
 /* From 3.12, code objects are numbered. Before, only their content tells them apart. */
 static inline uint64_t hash_code(struct walk *walk, const struct layout *layout, address_t code,
                                  struct recent *recent)
@@ -317,17 +324,16 @@ static inline uint64_t hash_code(struct walk *walk, const struct layout *layout,
     address_t file = walk_peek(walk, code + layout->code_file);
     uint32_t version = layout->code_version ? walk_peek_u32(walk, code + layout->code_version) : 0;
     if (version)
-        return hash_mix(hash_mix(code, (uint64_t)version << 32), file);
-    size_t width;
+        return walk_mix(walk_mix(WALK_SEED, code, version), file, 0);
     if (file != recent->file)
-        recent->file_hash = walk_hash(walk, 0, characters(walk, layout, file, &width));
+        recent->file_hash = hash_str(walk, file);
     recent->file = file;
     address_t name = walk_peek(walk, code + layout->code_name);
-    uint64_t hash = hash_mix(code ^ recent->file_hash,
-                             (uint64_t)walk_peek_u32(walk, code + layout->code_first_line) << 32);
+    uint64_t hash =
+        walk_mix(recent->file_hash, code, walk_peek_u32(walk, code + layout->code_first_line));
     uint64_t name_hash = walk_word(walk, name + layout->object_size + 8);
     if (UNLIKELY(name_hash == UINT64_MAX)) /* not interned, so Python has not hashed it */
-        name_hash = walk_hash(walk, 0, characters(walk, layout, name, &width));
+        name_hash = hash_str(walk, name);
     return walk_hash(walk, hash ^ name_hash, line_table(walk, layout, code));
 }
 
@@ -348,7 +354,7 @@ static inline bool find_offset(struct walk *walk, const struct layout *layout, a
     }
     *offset = (int64_t)(walk_peek(walk, frame + layout->frame_position) - first);
     return *offset >= 2 * (int64_t)walk_peek_u32(walk, code + layout->code_first_traceable) ||
-           (uint8_t)walk_peek_u32(walk, frame + layout->frame_owner) == OWNED_BY_GENERATOR;
+           walk_peek_byte(walk, frame + layout->frame_owner) == OWNED_BY_GENERATOR;
 }
 
 static void walk_frames(struct walk *walk)
@@ -358,12 +364,12 @@ static void walk_frames(struct walk *walk)
     const struct layout *layout = &facts.layout;
     size_t frame_size = align_up(MAX(layout->frame_position, layout->frame_owner) + 1, 8);
     size_t code_size = MAX(layout->code_lines + 8, layout->code_instructions);
-    struct recent recent = {0};
+    struct recent recent = {.file_hash = WALK_SEED};
     address_t frame = find_innermost(walk);
     for (size_t steps = 0; walk_goes_on(walk, steps) && walk_has(walk, frame, frame_size);
          steps++, frame = walk_peek(walk, frame + layout->frame_caller)) {
         if (layout->frame_owner &&
-            (uint8_t)walk_peek_u32(walk, frame + layout->frame_owner) >= OWNED_BY_INTERPRETER)
+            walk_peek_byte(walk, frame + layout->frame_owner) >= OWNED_BY_INTERPRETER)
             continue;
         address_t code = walk_peek(walk, frame + layout->frame_code) & ~(address_t)REFERENCE_TAGS;
         if (code != recent.code || !code) {
@@ -376,7 +382,7 @@ static void walk_frames(struct walk *walk)
         int64_t offset;
         if (!find_offset(walk, layout, frame, code, &offset))
             continue;
-        uint64_t hash = hash_mix(recent.code_hash, (uint64_t)offset);
+        uint64_t hash = walk_mix(recent.code_hash, (uint64_t)offset, 0);
         if (walk_add(walk, hash))
             define(walk, hash, code, offset);
     }

@@ -7,7 +7,8 @@ enum { FRAME_PC = 0, FRAME_ISEQ = 16 };
 enum { ISEQ_BODY = 16, ISEQ_SIZE = 24 };
 enum { BODY_WORDS = 4, BODY_INSTRUCTIONS = 8, BODY_PATH = 64, BODY_LABEL = 80 };
 enum { INFO_EXTENT = -16, INFO_ENTRIES = 0, INFO_COUNT = 16, INFO_INDEX = 24, INFO_SIZE = 32 };
-enum { ENTRY_SIZE = 12 };
+enum { BODY_FIRST_LINE = 88, ENTRY_SIZE = 12 };
+enum { BODY_IS_METHOD = 1, BODY_IS_BLOCK = 2, BODY_IS_EVAL = 6 };
 enum { TYPE_MASK = 0x1f, TYPE_STRING = 5, TYPE_ARRAY = 7, TYPE_INTERNAL = 0x1a };
 enum { STRING_NOT_EMBEDDED = 1 << 13, STRING_LENGTH = 16, STRING_BYTES = 24 };
 enum { ARRAY_EMBEDDED = 1 << 13, ARRAY_ITEMS = 16, ARRAY_POINTER = 32 };
@@ -58,7 +59,8 @@ static bool is_context(struct walk *walk, address_t slot, address_t context)
            (8 * words - unused) % layout_of(walk)->frame_size == 0;
 }
 
-static inline struct walk_bytes string_bytes(struct walk *walk, address_t string)
+static inline __attribute__((always_inline)) struct walk_bytes string_bytes(struct walk *walk,
+                                                                            address_t string)
 {
     enum { SHORT_LENGTH_SHIFT = 14, SHORT_LENGTH_MASK = 31 };
     if (!walk_has(walk, string, STRING_BYTES + 8))
@@ -74,26 +76,40 @@ static inline struct walk_bytes string_bytes(struct walk *walk, address_t string
     return (struct walk_bytes){string + STRING_BYTES, length};
 }
 
-static inline struct walk_bytes label_bytes(struct walk *walk, address_t body)
+static address_t outside_evals(struct walk *walk, address_t body)
 {
-    enum { BODY_IS_EVAL = 6, MAX_NESTED_EVALS = 16 };
+    enum { MAX_NESTED_EVALS = 16 };
     size_t parent_at = layout_of(walk)->body_parent;
     for (int i = 0; parent_at && i < MAX_NESTED_EVALS && walk_u32(walk, body) == BODY_IS_EVAL;
          i++) {
         address_t parent = walk_word(walk, body + parent_at);
         body = parent ? walk_word(walk, parent + ISEQ_BODY) : body;
     }
-    return string_bytes(walk, walk_word(walk, body + BODY_LABEL));
+    return body;
+}
+
+/* `body` has passed walk_has(). */
+static inline address_t label_of(struct walk *walk, address_t body)
+{
+    return UNLIKELY((uint32_t)walk_peek(walk, body) == BODY_IS_EVAL)
+               ? walk_word(walk, outside_evals(walk, body) + BODY_LABEL)
+               : walk_peek(walk, body + BODY_LABEL);
 }
 
 /* It is a string, or an array of the path as given and the real one. */
-static struct walk_bytes path_bytes(struct walk *walk, address_t path)
+static inline address_t path_of(struct walk *walk, address_t body)
 {
-    uint64_t flags = walk_word(walk, path);
-    if ((flags & TYPE_MASK) == TYPE_ARRAY)
-        path = walk_word(walk, flags & ARRAY_EMBEDDED ? path + ARRAY_ITEMS
-                                                      : walk_word(walk, path + ARRAY_POINTER));
-    return string_bytes(walk, path);
+    address_t path = walk_peek(walk, body + BODY_PATH);
+    uint64_t flags = walk_has(walk, path, ARRAY_POINTER + 8) ? walk_peek(walk, path) : 0;
+    if ((flags & TYPE_MASK) != TYPE_ARRAY)
+        return path;
+    return flags & ARRAY_EMBEDDED ? walk_peek(walk, path + ARRAY_ITEMS)
+                                  : walk_word(walk, walk_peek(walk, path + ARRAY_POINTER));
+}
+
+static __attribute__((noinline)) uint64_t hash_path(struct walk *walk, address_t path)
+{
+    return walk_hash(walk, WALK_SEED, string_bytes(walk, path));
 }
 
 /* How many entries begin at or before a position. The index is a succinct bit vector: ready counts
@@ -116,9 +132,9 @@ static uint64_t rank(struct walk *walk, address_t index, uint64_t position)
 static __attribute__((noinline)) void define(struct walk *walk, uint64_t hash, address_t body,
                                              uint64_t position)
 {
-    walk_write_bytes(walk, label_bytes(walk, body));
+    walk_write_bytes(walk, string_bytes(walk, label_of(walk, body)));
     walk_begin_file(walk);
-    walk_write_bytes(walk, path_bytes(walk, walk_peek(walk, body + BODY_PATH)));
+    walk_write_bytes(walk, string_bytes(walk, path_of(walk, body)));
 
     /* The program counter has passed the instruction. */
     address_t info = body + layout_of(walk)->body_info;
@@ -130,14 +146,19 @@ static __attribute__((noinline)) void define(struct walk *walk, uint64_t hash, a
                         entry < count ? (int32_t)walk_u32(walk, entries + entry * ENTRY_SIZE) : 0);
 }
 
-/* The extent is the first and last line and column of the code. */
+/* The extent is the first and last line and column of the code. Only a method or a block knows its
+ * own first line; other code has that of its first instruction. */
 static inline uint64_t hash_body(struct walk *walk, address_t body, uint64_t path_hash)
 {
     address_t info = body + layout_of(walk)->body_info;
-    uint64_t hash = hash_mix(body ^ path_hash, walk_peek(walk, info + INFO_EXTENT));
-    hash = hash_mix(hash, walk_peek(walk, info + INFO_EXTENT + 8));
-    hash = hash_mix(hash, walk_u32(walk, walk_peek(walk, info + INFO_ENTRIES)));
-    return walk_hash(walk, hash, label_bytes(walk, body));
+    uint32_t type = (uint32_t)walk_peek(walk, body);
+    uint64_t first_line = LIKELY(type == BODY_IS_METHOD || type == BODY_IS_BLOCK)
+                              ? walk_peek(walk, body + BODY_FIRST_LINE)
+                              : walk_u32(walk, walk_peek(walk, info + INFO_ENTRIES));
+    uint64_t hash = walk_mix(path_hash, body, first_line);
+    hash = walk_mix(hash, walk_peek(walk, info + INFO_EXTENT),
+                    walk_peek(walk, info + INFO_EXTENT + 8));
+    return walk_hash(walk, hash, string_bytes(walk, label_of(walk, body)));
 }
 
 static void walk_frames(struct walk *walk)
@@ -152,7 +173,7 @@ static void walk_frames(struct walk *walk)
                     8 * walk_peek(walk, context + CONTEXT_STACK_WORDS) - layout.frame_size;
     address_t frame = walk_peek(walk, context + CONTEXT_FRAME), last_iseq = 0, last_path = 0;
     address_t body = 0;
-    uint64_t body_hash = 0, path_hash = 0;
+    uint64_t body_hash = 0, path_hash = WALK_SEED;
     for (size_t steps = 0;
          frame < end && walk_goes_on(walk, steps) && walk_has(walk, frame, layout.frame_size);
          steps++, frame += layout.frame_size) {
@@ -167,15 +188,15 @@ static void walk_frames(struct walk *walk)
             body = walk_peek(walk, iseq + ISEQ_BODY);
             if (!walk_has(walk, body, layout.body_info + INFO_SIZE))
                 return;
-            address_t path = walk_peek(walk, body + BODY_PATH);
+            address_t path = path_of(walk, body);
             if (path != last_path)
-                path_hash = walk_hash(walk, 0, path_bytes(walk, path));
+                path_hash = hash_path(walk, path);
             body_hash = hash_body(walk, body, path_hash);
             last_iseq = iseq;
             last_path = path;
         }
         uint64_t position = (pc - walk_peek(walk, body + BODY_INSTRUCTIONS)) / 8;
-        uint64_t hash = hash_mix(body_hash, position);
+        uint64_t hash = walk_mix(body_hash, position, 0);
         if (position <= walk_peek_u32(walk, body + BODY_WORDS) && walk_add(walk, hash))
             define(walk, hash, body, position);
     }

@@ -74,6 +74,7 @@ struct walk {
 
     /* For the walkers. */
     const struct interpreter *interpreter;
+    bool is_selective; /* a frame may have to be left out, or defined */
     uint8_t *text, *at, *limit;
     const uint8_t *file;
 };

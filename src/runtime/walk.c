@@ -35,8 +35,20 @@ void walk_write_bytes(struct walk *walk, struct walk_bytes bytes)
     }
 }
 
+uint64_t walk_hash_ends(struct walk *walk, uint64_t hash, struct walk_bytes bytes)
+{
+    enum { HALF = WALK_MAX_HASHED / 2 };
+    address_t tail = bytes.start + bytes.size - HALF;
+    hash += bytes.size * WALK_SEED;
+    if (!walk_has(walk, bytes.start, HALF) || !walk_has(walk, tail, HALF))
+        return hash;
+    for (size_t at = 0; at < HALF; at += 8)
+        hash = walk_mix(hash, walk_peek(walk, bytes.start + at), walk_peek(walk, tail + at));
+    return hash;
+}
+
 /* The payload is laid out as location_definition_write() does it. */
-bool walk_begin_definition(struct walk *walk, uint64_t id)
+static bool begin_definition(struct walk *walk, uint64_t id)
 {
     walk->text = walk->at = walk->begin(walk, id);
     if (!walk->text)
@@ -48,6 +60,15 @@ bool walk_begin_definition(struct walk *walk, uint64_t id)
     put(walk, 1); /* how many positions */
     walk->limit = walk->at + APP_MAX_FUNCTION;
     return true;
+}
+
+bool walk_add_selectively(struct walk *walk, uint64_t id)
+{
+    if (!walk->count && walk->innermost && walk->innermost != id)
+        return false;
+    walk->ids[walk->count++] = id;
+    walk->is_selective = walk->begin;
+    return walk->begin && begin_definition(walk, id);
 }
 
 void walk_begin_file(struct walk *walk)

@@ -16,12 +16,15 @@ enum {
  * range that has passed, and gives 0 if that has been unmapped since. */
 #ifdef RUNTIME_IN_AGENT
 #include "agent/walk_memory.h"
+enum { WALK_PEEKS_ANYWHERE = false };
 #else
+enum { WALK_PEEKS_ANYWHERE = true };
+
 static inline bool walk_has(struct walk *walk, address_t from, size_t size)
 {
     uint8_t byte;
-    for (address_t page = align_down(from, WALK_PAGE); page < from + size; page += WALK_PAGE)
-        if (!page || !memory_read_all(walk->memory, page, &byte, 1))
+    for (address_t at = from; at < from + size; at = align_down(at, WALK_PAGE) + WALK_PAGE)
+        if (at < WALK_PAGE || !memory_read_all(walk->memory, at, &byte, 1))
             return false;
     return from + size > from;
 }
@@ -35,7 +38,9 @@ static inline uint64_t walk_peek(struct walk *walk, address_t from)
 /* These give 0 for what cannot be read. The smaller ones read the aligned word around. */
 static inline uint64_t walk_word(struct walk *walk, address_t from)
 {
-    return walk_has(walk, from, sizeof(uint64_t)) ? walk_peek(walk, from) : 0;
+    bool may_peek =
+        WALK_PEEKS_ANYWHERE ? from >= WALK_PAGE : walk_has(walk, from, sizeof(uint64_t));
+    return may_peek ? walk_peek(walk, from) : 0;
 }
 
 static inline uint32_t walk_u32(struct walk *walk, address_t from)
@@ -48,9 +53,15 @@ static inline uint8_t walk_byte(struct walk *walk, address_t from)
     return (uint8_t)walk_u32(walk, from);
 }
 
+/* These read the word that ends with the field, so the range must hold that. */
 static inline uint32_t walk_peek_u32(struct walk *walk, address_t from)
 {
-    return (uint32_t)(walk_peek(walk, align_down(from, 8)) >> from % 8 * 8);
+    return (uint32_t)(walk_peek(walk, from - 4) >> 32);
+}
+
+static inline uint8_t walk_peek_byte(struct walk *walk, address_t from)
+{
+    return (uint8_t)(walk_peek(walk, from - 7) >> 56);
 }
 
 /* Bytes of the tracee. */
@@ -59,23 +70,35 @@ struct walk_bytes {
     size_t size;
 };
 
-/* Folds in the size and the bytes; of more than WALK_MAX_HASHED, those at both ends. */
-static inline uint64_t walk_hash(struct walk *walk, uint64_t hash, struct walk_bytes bytes)
+/* What every hash starts from. */
+#define WALK_SEED UINT64_C(0xd6e8feb86659fd93)
+
+/* Folds in two words, for one multiplication. */
+static inline uint64_t walk_mix(uint64_t hash, uint64_t a, uint64_t b)
+{
+    __uint128_t product = (__uint128_t)(a ^ UINT64_C(0x9e3779b97f4a7c15)) * (b ^ hash);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+uint64_t walk_hash_ends(struct walk *walk, uint64_t hash, struct walk_bytes bytes);
+
+/* Folds in the size and the bytes, which follow a header; of more than WALK_MAX_HASHED, those at
+ * both ends. */
+static inline __attribute__((always_inline)) uint64_t walk_hash(struct walk *walk, uint64_t hash,
+                                                                struct walk_bytes bytes)
 {
     address_t at = bytes.start, last = at + bytes.size - 8;
-    hash ^= bytes.size << 48;
+    if (UNLIKELY(bytes.size > WALK_MAX_HASHED))
+        return walk_hash_ends(walk, hash, bytes);
     if (bytes.size < 8)
-        return hash_mix(hash, bytes.size ? walk_word(walk, last) >> (8 - bytes.size) * 8 : 0);
-    if (UNLIKELY(bytes.size > WALK_MAX_HASHED)) {
-        for (size_t i = 0; i < WALK_MAX_HASHED / 2; i += 8)
-            hash = hash_mix(hash_mix(hash, walk_word(walk, at + i)), walk_word(walk, last - i));
-        return hash;
-    }
+        return walk_mix(hash, bytes.size,
+                        bytes.size ? walk_word(walk, last) >> (8 - bytes.size) * 8 : 0);
     if (!walk_has(walk, at, bytes.size))
         return hash;
-    for (; at < last; at += 8)
-        hash = hash_mix(hash, walk_peek(walk, at));
-    return hash_mix(hash, walk_peek(walk, last));
+    hash += bytes.size * WALK_SEED;
+    for (; at + 8 < last; at += 16)
+        hash = walk_mix(hash, walk_peek(walk, at), walk_peek(walk, at + 8));
+    return walk_mix(hash, walk_peek(walk, MIN(at, last)), walk_peek(walk, last));
 }
 
 /* For a loop over frames: may it take one more step? */
@@ -84,7 +107,7 @@ static inline bool walk_goes_on(const struct walk *walk, size_t steps)
     return walk->count < walk->room && steps < walk->room + WALK_MAX_SKIPPED;
 }
 
-bool walk_begin_definition(struct walk *walk, uint64_t id);
+bool walk_add_selectively(struct walk *walk, uint64_t id);
 
 /* No code has such an address, so ids and return addresses can share a table. */
 static inline uint64_t walk_id(uint64_t hash)
@@ -96,10 +119,10 @@ static inline uint64_t walk_id(uint64_t hash)
  * walk_begin_file(), write the file's name, and call walk_end_definition(). */
 static inline bool walk_add(struct walk *walk, uint64_t hash)
 {
-    if (UNLIKELY(walk->innermost) && !walk->count && walk->innermost != walk_id(hash))
-        return false;
+    if (UNLIKELY(walk->is_selective))
+        return walk_add_selectively(walk, walk_id(hash));
     walk->ids[walk->count++] = walk_id(hash);
-    return UNLIKELY(walk->begin) && walk_begin_definition(walk, walk_id(hash));
+    return false;
 }
 
 /* What does not fit is cut. */

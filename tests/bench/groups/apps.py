@@ -12,9 +12,8 @@ PY_SPY_VERSION = "0.4.3"
 
 
 class Language(NamedTuple):
-    """f0 makes the calls and times them. Each further function calls the one before."""
+    """f0 makes the calls of atan2 and times them. Each further function calls the one before."""
 
-    call: str
     first: str
     further: str
     last: str = "f{depth}();\n"
@@ -22,28 +21,24 @@ class Language(NamedTuple):
 
 LANGUAGES = {
     "python": Language(
-        "getppid",
-        "import os, time\ndef f0():\n    start = time.time()\n"
-        "    for _ in range(CALLS): os.getppid()\n"
+        "import math, time\ndef f0():\n    start = time.time()\n"
+        "    for _ in range(CALLS): math.atan2(1, 2)\n"
         "    print(time.time() - start, 'seconds', file=open('out', 'w'))\n",
         "def f{this}():\n    f{before}()\n",
     ),
     "ruby": Language(
-        "getppid",
-        "def f0\n  start, left = Time.now, CALLS\n  Process.ppid while (left -= 1) >= 0\n"
+        "def f0\n  start, left = Time.now, CALLS\n  Math.atan2(1, 2) while (left -= 1) >= 0\n"
         "  File.write('out', \"#{Time.now - start} seconds\")\nend\n",
         "def f{this}\n  f{before}\nend\n",
     ),
     "php": Language(
-        "getpid",
         "<?php function f0() {\n  $start = microtime(true);\n"
-        "  for ($i = 0; $i < CALLS; $i++) getmypid();\n"
+        "  for ($i = 0; $i < CALLS; $i++) atan2($i, 2);\n"
         "  file_put_contents('out', (microtime(true) - $start) . ' seconds');\n}\n",
         "function f{this}() {{\n  f{before}();\n}}\n",
     ),
     "perl": Language(
-        "getppid",
-        "use Time::HiRes 'time';\nsub f0 {\n  my $start = time;\n  getppid for 1..CALLS;\n"
+        "use Time::HiRes 'time';\nsub f0 {\n  my $start = time;\n  $angle = atan2($_, 2) for 1..CALLS;\n"
         "  open my $out, '>', 'out';\n  print $out time - $start, ' seconds';\n}\n",
         "sub f{this} {{\n  f{before}();\n}}\n",
     ),
@@ -64,7 +59,7 @@ def frames_saved(bench: Bench) -> int:
 def measure_frames(bench: Bench, name: str, engine: str, calls: int) -> None:
     """Both calls have the same native frames, and one has FRAMES more of the application's."""
     language = LANGUAGES[name]
-    options = engine, "-gx", language.call, "-w", FRAMES + 2, "--save=saved"
+    options = engine, "-gx", "atan2", "-w", FRAMES + 2, "--save=saved"
     times: dict[int, list[float]] = {0: [], FRAMES: []}
     for _ in range(bench.rounds):
         for depth, own in times.items():

@@ -40,6 +40,7 @@ burner.join
 30.times do |number|
   eval("mark", nil, "same", number + 1)
   eval("mark", nil, format("made-%02d", number))
+  eval("proc { mark }", nil, "block", number + 1).call
   GC.start if number % 3 == 0
 end
 eval("x = rand\n" * 700 + "mark\n" + "x = rand\n" * 70 + "mark", nil, "long.rb")
