@@ -160,7 +160,6 @@ struct error *view_open(struct options *options, struct view **opened)
     struct view *view = NEW(struct view);
     view->options = options;
     view->reporter.say = say;
-    options->config.reporter = &view->reporter;
     view->messages.fd = STDERR_FILENO;
     view->viewer = (struct trace_viewer){.reporter = &view->reporter,
                                          .finish = finish_live,

@@ -63,8 +63,9 @@ struct call {
     enum call_outcome outcome;
     bool was_left; /* unfinished, and `end_ns` is when its thread jumped out of it */
     uint32_t end_thread;
-    uint64_t end_ns;  /* without a return, the last time at which it seemed to be open */
-    uint64_t self_ns; /* while no traced call inside it ran */
+    uint64_t end_ns;   /* without a return, the last time at which it seemed to be open */
+    uint64_t delay_ns; /* of that time, the tracer's */
+    uint64_t self_ns;  /* while no traced call inside it ran */
 
     /* These count only if it has returned. */
     bool failed;
@@ -92,9 +93,14 @@ static inline struct call *call_link_follow(struct call_link link)
     return link.call && link.call->serial == link.serial ? link.call : NULL;
 }
 
-static inline uint64_t call_duration(const struct call *call)
+static inline uint64_t call_elapsed(const struct call *call)
 {
     return call->end_ns > call->start_ns ? call->end_ns - call->start_ns : 0;
+}
+
+static inline uint64_t call_duration(const struct call *call)
+{
+    return call_elapsed(call) - MIN(call_elapsed(call), call->delay_ns);
 }
 
 static inline bool call_failed(const struct call *call)

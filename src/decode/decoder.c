@@ -89,6 +89,7 @@ static void remove_thread(struct decoder *decoder, struct decoded_thread *thread
     last->position = thread->position;
     map_remove(&decoder->pairing.threads, thread->id);
     VECTOR_FREE(&thread->stack);
+    VECTOR_FREE(&thread->delays.all);
     buffer_free(&thread->variables);
     free(thread);
     decoder->recent = NULL;
@@ -259,6 +260,7 @@ static bool consume_general(struct decoder *decoder, const struct record *record
         return true;
     case RECORD_NAME:
     case RECORD_LEFT:
+    case RECORD_DELAY:
         return false;
     default:
         return record->kind < RECORD_START || record->kind > RECORD_VARIABLE;
@@ -294,6 +296,9 @@ __attribute__((noinline)) static void consume_rare(struct decoder *decoder,
         break;
     case RECORD_LEFT:
         pairing_left(&decoder->pairing, thread, record);
+        break;
+    case RECORD_DELAY:
+        delays_add(&thread->delays, record->address - record->frame, record->address);
         break;
     case RECORD_SIGNAL:
         send(decoder, thread, record, (struct event){.kind = EVENT_SIGNAL});

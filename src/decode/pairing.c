@@ -74,7 +74,8 @@ static void abandon(struct pairing *pairing, struct decoded_process *process,
 static void charge(struct decoded_thread *thread, struct open_call *open, uint64_t time_ns)
 {
     if (open && time_ns > thread->last_ns) {
-        open->call.self_ns += time_ns - thread->last_ns;
+        open->call.self_ns +=
+            time_ns - thread->last_ns - delays_within(&thread->delays, thread->last_ns, time_ns);
         open->call.end_ns = time_ns;
     }
     thread->last_ns = time_ns;
@@ -110,6 +111,7 @@ static inline void introduce(struct pairing *pairing, const struct decoded_threa
     call->depth = parent ? parent->call.depth + 1 : 0;
     call->return_address = record->address;
     call->start_ns = record->time_ns;
+    call->delay_ns = 0;
     call->note.pointer = NULL;
     call->caller =
         pairing->sink->needs_callers ? map_get(&thread->process->locations, record->address) : NULL;
@@ -221,10 +223,12 @@ static struct open_call *find_returning(struct decoded_thread *thread, const str
     return NULL;
 }
 
-static inline void describe_return(struct call *call, const struct record *record)
+static inline void describe_return(const struct decoded_thread *thread, struct call *call,
+                                   const struct record *record)
 {
     call->end_thread = record->thread;
     call->end_ns = record->time_ns;
+    call->delay_ns = delays_within(&thread->delays, call->start_ns, call->end_ns);
     call->failed = record->flags & RECORD_FAILED;
     call->error_number = record->code;
     call->returned =
@@ -245,7 +249,7 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
     else
         step_out(pairing, open);
 
-    describe_return(call, record);
+    describe_return(thread, call, record);
     call->return_variables = variables;
     end_call(pairing, thread->process, open, CALL_RETURNED);
 }
@@ -283,7 +287,7 @@ bool pairing_leaf(struct pairing *pairing, struct decoded_thread *thread,
     call->entry = (struct captured){probe->prototype, entry->payload, record_payload_size(entry)};
     call->outcome = CALL_OPEN;
     sink_enter(pairing->sink, call);
-    describe_return(call, end);
+    describe_return(thread, call, end);
     call->outcome = CALL_RETURNED;
     call->self_ns = call_duration(call);
     pairing->sink->leave(pairing->sink, call);
@@ -327,8 +331,10 @@ void pairing_stop_thread(struct pairing *pairing, struct decoded_thread *thread,
 {
     struct open_call *syscall = follow(thread->syscall), *open = follow(thread->innermost);
     charge(thread, syscall ? syscall : open, time_ns);
-    for (; open; open = follow(open->call.parent))
+    for (; open; open = follow(open->call.parent)) {
         open->call.end_ns = time_ns;
+        open->call.delay_ns = delays_within(&thread->delays, open->call.start_ns, time_ns);
+    }
     thread->innermost = link_to(NULL);
     if (syscall)
         end_call(pairing, thread->process, syscall, outcome);

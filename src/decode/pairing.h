@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "decode/delays.h"
 #include "decode/open_calls.h"
 #include "decode/sink.h"
 
@@ -19,6 +20,7 @@ struct decoded_thread {
     size_t position; /* among the process's threads */
     struct call_link innermost, syscall;
     uint64_t last_ns; /* of its last call or return */
+    struct delays delays;
 
     /* For its next call or return. */
     VECTOR(struct stack_frame) stack;

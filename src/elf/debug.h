@@ -11,6 +11,9 @@ struct Dwarf *elf_dwarf(struct elf_image *image);
 /* Whether the file itself holds it, so that nothing needs to be looked for. */
 bool elf_has_own_dwarf(const struct elf_image *image);
 
+/* Whether the calling thread may wait for a debuginfod server; at first it may. */
+void elf_allow_servers(bool allowed);
+
 struct elf_position {
     const char *function, *file; /* "" if not known; the function's name is the mangled one */
     uint32_t line, column;

@@ -1,5 +1,6 @@
 /* libdebuginfod is loaded only when it is needed: with curl it brings some thirty libraries. */
 #include "base/buffer.h"
+#include "elf/debug.h"
 #include "elf/private.h"
 
 #include <dlfcn.h>
@@ -7,6 +8,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+
+static _Thread_local bool must_not_wait;
+
+void elf_allow_servers(bool allowed)
+{
+    must_not_wait = !allowed;
+}
 
 /* For the static build, which cannot load the library. The program prints a path or an error. Its
  * status is not used, because the tracer's loop may be the one that reaps it. */
@@ -37,6 +45,13 @@ int elf_debuginfod_fetch(struct elf_image *image, struct cursor build_id)
     const char *urls = getenv("DEBUGINFOD_URLS");
     if (!urls || !urls[strspn(urls, " ")])
         return -1;
+    if (must_not_wait) {
+        report(image->reporter,
+               "debuginfod is not asked about %s, as the process would have to wait; attach again "
+               "to have it asked",
+               image->info.path);
+        return -1;
+    }
 
     void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
     if (!library)

@@ -259,6 +259,11 @@ struct error *elf_image_from_memory(void *bytes, size_t size, address_t bias, co
     return finish(image, elf_file_adopt(&(*image)->file, bytes, size));
 }
 
+void elf_image_set_reporter(struct elf_image *image, struct reporter *reporter)
+{
+    image->reporter = reporter;
+}
+
 void elf_image_free(struct elf_image *image)
 {
     if (!image)

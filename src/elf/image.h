@@ -41,9 +41,11 @@ struct elf_info {
 struct error *elf_image_open(int fd, const char *path, const char *root, struct reporter *reporter,
                              struct elf_image **image);
 
-/* The same for bytes from malloc, which it takes. They may be a loaded module's segments, each
- * put back at its file offset; `bias` is then what the loader may have added to the addresses in
- * the dynamic section. */
+void elf_image_set_reporter(struct elf_image *image, struct reporter *reporter);
+
+/* Like elf_image_open(), for bytes from malloc, which it takes. They may be a loaded module's
+ * segments, each put back at its file offset; `bias` is then what the loader may have added to the
+ * addresses in the dynamic section. */
 struct error *elf_image_from_memory(void *bytes, size_t size, address_t bias, const char *path,
                                     const char *root, struct reporter *reporter,
                                     struct elf_image **image);

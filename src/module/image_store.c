@@ -29,6 +29,7 @@ struct image_store {
     struct map roots; /* by identity: struct root */
     uint64_t own_root, own_mounts;
     struct reporter *reporter;
+    bool makes_twins;
 };
 
 /* Of the file /proc/PID/NAME. */
@@ -54,6 +55,7 @@ static void drop(struct stored_image *image)
 {
     branches_free(&image->branches);
     elf_image_free(image->image);
+    elf_image_free(image->twin);
     free(image);
 }
 
@@ -77,10 +79,10 @@ static bool reuse(struct image_store *store, uint64_t identity, struct stored_im
 }
 
 static struct stored_image *keep(struct image_store *store, uint64_t identity,
-                                 struct elf_image *elf)
+                                 struct elf_image *elf, struct elf_image *twin)
 {
     struct stored_image *image = NEW(struct stored_image);
-    *image = (struct stored_image){.image = elf, .identity = identity, .users = 1};
+    *image = (struct stored_image){.image = elf, .twin = twin, .identity = identity, .users = 1};
     map_put(&store->images, identity, image);
     return image;
 }
@@ -96,6 +98,18 @@ void image_store_release(struct image_store *store, struct stored_image *image)
     }
     map_remove(&store->images, image->identity);
     drop(image);
+}
+
+void image_store_make_twins(struct image_store *store)
+{
+    store->makes_twins = true;
+}
+
+struct elf_image *image_store_lend_twin(struct stored_image *image)
+{
+    image->users += !image->has_lent_twin;
+    image->has_lent_twin = true;
+    return image->twin;
 }
 
 void image_store_visit(const struct image_store *store, struct image_visitor *visitor)
@@ -140,11 +154,15 @@ static struct error *open_descriptor(struct image_store *store, int fd, pid_t pi
         close(fd);
         return NULL;
     }
-    struct elf_image *elf;
-    struct error *error =
-        elf_image_open(fd, path, root_of(store, pid, path), store->reporter, &elf);
-    if (!error)
-        *image = keep(store, identity, elf);
+    const char *root = root_of(store, pid, path);
+    struct elf_image *elf, *twin = NULL;
+    if (store->makes_twins)
+        error_free(elf_image_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), path, root, NULL, &twin));
+    struct error *error = elf_image_open(fd, path, root, store->reporter, &elf);
+    if (error)
+        elf_image_free(twin);
+    else
+        *image = keep(store, identity, elf, twin);
     return error;
 }
 
@@ -245,12 +263,18 @@ static struct error *open_from_memory(struct image_store *store, pid_t pid,
         free(bytes);
         return NULL;
     }
-    struct elf_image *elf;
+    const char *path = first->path, *root = root_of(store, pid, path);
+    bias = bias == UINT64_MAX ? 0 : bias;
+    struct elf_image *elf, *twin = NULL;
+    if (store->makes_twins)
+        error_free(
+            elf_image_from_memory(alloc_copy(bytes, size), size, bias, path, root, NULL, &twin));
     struct error *error =
-        elf_image_from_memory(bytes, size, bias == UINT64_MAX ? 0 : bias, first->path,
-                              root_of(store, pid, first->path), store->reporter, &elf);
-    if (!error)
-        *image = keep(store, identity, elf);
+        elf_image_from_memory(bytes, size, bias, path, root, store->reporter, &elf);
+    if (error)
+        elf_image_free(twin);
+    else
+        *image = keep(store, identity, elf, twin);
     return error;
 }
 

@@ -8,6 +8,8 @@
 
 struct stored_image {
     struct elf_image *image;
+    struct elf_image *twin; /* see image_store_lend_twin() */
+    bool has_lent_twin;
     uint64_t identity; /* the same whenever this content is opened */
     size_t users;
     unsigned runtime_scope; /* kept by caller_kind.c */
@@ -40,6 +42,12 @@ struct error *image_store_open_file(struct image_store *store, const char *path,
                                     struct stored_image **image);
 
 void image_store_release(struct image_store *store, struct stored_image *image);
+
+/* An image is for one thread. From now on, each file is opened a second time, for another. */
+void image_store_make_twins(struct image_store *store);
+
+/* That one, which then stays as long as the store; NULL if it could not be opened. */
+struct elf_image *image_store_lend_twin(struct stored_image *image);
 
 struct image_visitor {
     void (*visit)(struct image_visitor *self, struct elf_image *image);

@@ -68,7 +68,6 @@ struct trace_config {
     /* How many native frames to capture, and how many of the application's. Either is more than
      * `shown_depth`, which is -w, when it is to be searched for the line that made the call. */
     uint32_t backtrace_depth, app_depth, shown_depth;
-    struct reporter *reporter; /* is told of an interpreter that cannot be read */
 
     string_list variables; /* --show: NAME or NAME:TYPE */
 

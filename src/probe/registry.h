@@ -19,6 +19,7 @@ struct probe {
     bool found;       /* a variable that some module has had */
     bool is_resolver; /* of an IFUNC */
     bool is_left_out; /* for now, by --max-overhead */
+    bool was_read_ahead;
 
     /* Set by registry_prepare(). */
     bool prepared;

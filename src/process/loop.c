@@ -13,6 +13,8 @@ static const uint64_t spin_ns = 50 * NS_PER_US;
 
 static const uint64_t orphan_wait_ns = 40 * NS_PER_MS;
 
+static const uint64_t long_delay_ns = 2 * NS_PER_MS, long_work_ns = 20 * NS_PER_MS;
+
 void loop_init(struct loop *loop)
 {
     cpu_set_t cpus;
@@ -82,10 +84,27 @@ static bool is_crowded(const struct loop *loop)
     return UNLIKELY(loop->tasks.count >= loop->crowd_size);
 }
 
+void loop_note_busy(struct loop *loop, uint64_t start_ns)
+{
+    if (!loop->busy_since_ns && clock_now_ns() - start_ns > long_work_ns)
+        loop->busy_since_ns = start_ns;
+}
+
+static void tell_of_delay(struct loop *loop, struct task *task)
+{
+    uint64_t now = task->waits_since_ns && !task->call ? clock_now_ns() : 0;
+    if (LIKELY(now < task->waits_since_ns + long_delay_ns) || !loop->observer->delayed)
+        return;
+    loop->observer->delayed(loop->observer, task, task->waits_since_ns, now);
+    task->waits_since_ns = now;
+}
+
 void loop_resume(struct loop *loop, struct task *task)
 {
     if (UNLIKELY(task_is_dying(task)))
         return;
+    tell_of_delay(loop, task);
+    task->waits_since_ns = task->call ? task->waits_since_ns : 0;
     const struct stop *stop = &task->stop;
     bool until_syscall = loop_wants_syscalls(loop, task);
     const struct task *child =
@@ -166,6 +185,7 @@ static void handle(struct loop *loop, struct task *task, const struct stop *stop
 
     if (UNLIKELY(task->call) && job_ends_call(task))
         return;
+    tell_of_delay(loop, task);
     if (LIKELY(stop->kind == STOP_SIGNAL))
         handle_signal(loop, task);
     else if (stop->kind == STOP_SYSCALL)
@@ -196,6 +216,10 @@ static void dispatch(struct loop *loop, const struct stop *stop)
     loop->stops_handled++;
     task->awaited = false;
     task->deferred.tid = 0;
+    /* At other stops it may have been asleep, and would have slept on. */
+    if (!task->waits_since_ns && !task->call &&
+        (stop->signal == SIGTRAP || stop->kind == STOP_SYSCALL))
+        task->waits_since_ns = loop->collected_ns;
     memory_cache_clear(loop->cache);
     task_memory(task)->tid = task->tid;
 
@@ -222,6 +246,8 @@ static void dispatch(struct loop *loop, const struct stop *stop)
 static void dispatch_queued(struct loop *loop)
 {
     struct stop stop;
+    loop->collected_ns = loop->busy_since_ns ? loop->busy_since_ns : clock_now_ns();
+    loop->busy_since_ns = 0;
     for (size_t left = stop_queue_size(&loop->stops); left && stop_queue_pop(&loop->stops, &stop);
          left--)
         dispatch(loop, &stop);
@@ -256,7 +282,10 @@ static bool collect(struct loop *loop)
 
 static void await_stops(struct loop *loop, uint64_t most_ns)
 {
-    if (collect(loop) || !most_ns)
+    if (collect(loop))
+        return;
+    loop->busy_since_ns = 0;
+    if (!most_ns)
         return;
     uint64_t start = clock_now_ns();
     while (loop->has_spare_core && loop->is_brisk && clock_now_ns() - start < spin_ns)

@@ -42,6 +42,9 @@ struct observer {
 
     void (*syscall)(struct observer *self, struct task *task, const struct syscall_stop *stop);
 
+    /* The thread has waited for us for long, at a trap or a system call. May be NULL. */
+    void (*delayed)(struct observer *self, struct task *task, uint64_t start_ns, uint64_t end_ns);
+
     /* Must the thread stop at its next entry to or exit from a system call? */
     bool (*wants_syscalls)(struct observer *self, const struct task *task);
 
@@ -66,8 +69,10 @@ struct loop {
     struct crowd crowd;
     size_t crowd_size; /* from how many tasks on that is used */
     uint64_t stops_handled;
-    struct map unclaimed; /* stops of children that no parent has announced yet */
-    pid_list deferred;    /* tasks with a deferred stop */
+    uint64_t collected_ns;  /* since when the stops in hand count as having waited */
+    uint64_t busy_since_ns; /* see loop_note_busy(); else 0 */
+    struct map unclaimed;   /* stops of children that no parent has announced yet */
+    pid_list deferred;      /* tasks with a deferred stop */
     struct job *jobs;
     pid_t ready[RESUME_BURST]; /* threads past a trap, to be resumed together */
     size_t ready_count;
@@ -94,6 +99,11 @@ static inline struct task *loop_task(const struct loop *loop, pid_t tid)
 
 /* Waits up to `most_ns` for stops, and handles them and the jobs that are due. */
 void loop_turn(struct loop *loop, uint64_t most_ns);
+
+/* A handler has worked since `start_ns`. If that is long, threads have probably stopped meanwhile.
+ * Nothing says when, so they count as delayed from the start: better that a call which has just
+ * ended should seem quicker, than that every quick one should seem slow. */
+void loop_note_busy(struct loop *loop, uint64_t start_ns);
 
 /* Has the last tracee ended? If it seems so, this first waits a moment for orphans. */
 bool loop_is_empty(struct loop *loop);

@@ -55,17 +55,36 @@ static void attach_one(struct attempt *attempt, pid_t pid, bool is_named)
         error_free(error);
 }
 
+static void find(const struct service *service, bool with_descendants, pid_list *found)
+{
+    pid_list descendants = {0};
+    if (service->cgroup)
+        members_list_cgroup(service->cgroup, found);
+    if (with_descendants)
+        members_list_descendants(&service->roots, &descendants);
+    VECTOR_EACH (pid, &descendants)
+        VECTOR_PUSH(found, *pid);
+    VECTOR_FREE(&descendants);
+}
+
+void service_list(const struct service *service, pid_list *members)
+{
+    pid_list found = {0};
+    find(service, service->with_descendants, &found);
+    VECTOR_EACH (root, &service->roots)
+        VECTOR_PUSH(members, *root);
+    VECTOR_EACH (pid, &found)
+        if (is_wanted(*pid))
+            VECTOR_PUSH(members, *pid);
+    VECTOR_FREE(&found);
+}
+
 /* Returns whether any process was new. */
 static bool attach_found(struct attempt *attempt, bool with_descendants)
 {
     struct service *service = attempt->service;
-    pid_list found = {0}, descendants = {0};
-    if (service->cgroup)
-        members_list_cgroup(service->cgroup, &found);
-    if (with_descendants)
-        members_list_descendants(&service->roots, &descendants);
-    VECTOR_EACH (pid, &descendants)
-        VECTOR_PUSH(&found, *pid);
+    pid_list found = {0};
+    find(service, with_descendants, &found);
 
     size_t before = service->attached;
     VECTOR_EACH (pid, &found) {
@@ -76,7 +95,6 @@ static bool attach_found(struct attempt *attempt, bool with_descendants)
         }
     }
     VECTOR_FREE(&found);
-    VECTOR_FREE(&descendants);
     return service->attached != before;
 }
 

@@ -14,6 +14,9 @@ struct service {
     size_t attached;
 };
 
+/* The processes that it has now. None is touched. */
+void service_list(const struct service *service, pid_list *members);
+
 /* Fails only if no process can be had; other refusals go to the loop's reporter. */
 struct error *service_attach(struct service *service, struct loop *loop);
 

@@ -89,6 +89,7 @@ struct task {
     pid_t vforked_from; /* the thread that waits for this one */
     struct restart restart;
     struct standstill standstill;
+    uint64_t waits_since_ns; /* at a trap or a system call; else 0 */
 
     size_t jobs;       /* that keep it stopped */
     struct job *call;  /* whose function it runs */

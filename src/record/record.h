@@ -76,6 +76,13 @@ enum record_kind {
     /* Of the calls in a RECORD_TOTALS of `probe`, `frame` had durations in bucket `code`
      * (buckets.h). */
     RECORD_BUCKET = 29,
+
+    /* The tracer has kept the thread stopped for the `frame` nanoseconds up to `address`, a time.
+     * They do not count towards the durations of its calls. */
+    RECORD_DELAY = 30,
+
+    /* Never leaves the tracer: see recorder/locations.h. */
+    RECORD_LOCATION_REQUEST = 255,
 };
 
 enum record_flag {

@@ -1,9 +1,9 @@
 /* Where a call comes from: backtraces, and the names of their frames. */
 #include "recorder/recorder.h"
 
-#include "elf/debug.h"
 #include "module/interpreters.h"
 #include "module/perf_map.h"
+#include "recorder/locations.h"
 #include "sysdeps/remote_pages.h"
 
 /* Code that is generated at run time has ever new addresses. */
@@ -37,7 +37,7 @@ const struct interpreters *recorder_interpreters(struct recorder *recorder,
 {
     static const struct interpreters none;
     return recorder->config->app_depth
-               ? space_interpreters(space, &recorder->refused, recorder->config->reporter)
+               ? space_interpreters(space, &recorder->refused, recorder->reporter)
                : &none;
 }
 
@@ -54,21 +54,15 @@ static uint32_t flags_of(struct recorder *recorder, struct address_space *space,
 static void locate_in_module(struct recorder *recorder, const struct stopped_thread *thread,
                              address_t address, const struct module *module)
 {
-    struct location_definition location = {.module = module->name,
-                                           .flags = flags_of(recorder, thread->space, module)};
-    struct elf_position found[COUNT_OF(location.positions)];
-    address_t own = address - module->bias, start;
-
-    /* Unpacking the C library's debug information takes several times as long as all the rest. */
-    if (recorder->config->now && !strcmp(module->name, "libc.so.6"))
-        location.count = elf_describe_briefly(module->image, own - 1, found, &start);
-    else
-        location.count = elf_describe(module->image, own - 1, found, COUNT_OF(found), &start);
-    location.offset = own - start;
-    for (size_t i = 0; i < location.count; i++)
-        location.positions[i] = (struct source_position){found[i].function, found[i].file,
-                                                         found[i].line, found[i].column};
-    add_definition(recorder, thread, address, &location);
+    /* Unpacking the C library's debug information takes several times as long as all of --now. */
+    bool is_brief = recorder->config->now && !strcmp(module->name, "libc.so.6");
+    struct buffer *payload = &recorder->payload;
+    location_request_write(module, address, flags_of(recorder, thread->space, module), is_brief,
+                           payload);
+    struct record header = {
+        .kind = RECORD_LOCATION_REQUEST, .thread = (uint32_t)thread->tid, .address = address};
+    recorder_add(recorder, &header, payload->bytes, payload->size);
+    payload->size = 0;
 }
 
 /* The runtime may name such code late, and may put other code in its place. */

@@ -14,6 +14,7 @@ struct recorder {
     const struct trace_config *config;
     struct registry *registry;
     struct record_consumer *consumer; /* NULL discards */
+    struct reporter *reporter;
     struct buffer pending, payload;
     struct backtrace backtrace;
 

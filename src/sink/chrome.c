@@ -59,7 +59,7 @@ static void leave(struct sink *sink, struct call *call)
     begin_event(chrome, is_instant ? "i" : "X", call->probe->name, call->process, call->thread,
                 call->start_ns);
     if (!is_instant)
-        add_microseconds(out, "dur", call_duration(call));
+        add_microseconds(out, "dur", call_elapsed(call));
     buffer_add_text(out, ",\"cat\":\"");
     buffer_add_text(out, json_type_of(call->probe));
     buffer_add_text(out, "\",\"args\":{");

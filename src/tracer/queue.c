@@ -1,6 +1,7 @@
 #include "tracer/queue.h"
 
 #include "base/clock.h"
+#include "recorder/locations.h"
 #include "tracer/losses.h"
 
 #include <pthread.h>
@@ -9,7 +10,8 @@
 enum {
     CHUNK_SIZE = 64 << 10,
     USUAL_BYTES = 1 << 20, /* enough to keep the output thread busy, and to stay in the cache */
-    KIND_MESSAGE = 0,      /* no record has it */
+    MAX_SAID = 4096,
+    KIND_MESSAGE = 0, /* no record has it */
 };
 
 /* An idle output thread is woken at most this often. */
@@ -47,10 +49,18 @@ struct queue {
     struct chunk *first, **last, *spare;
     size_t bytes; /* of chunks that are queued or being passed on */
     size_t spare_bytes;
+    size_t most_bytes; /* before a command waits; more while locating has to be caught up on */
     uint64_t taken_ns;
     bool is_satisfied, is_closed;
 
-    uint64_t written_ns; /* atomic */
+    /* Atomic. */
+    uint64_t written_ns;
+    bool is_locating; /* the output thread, in this chunk */
+
+    /* The output thread's. */
+    struct buffer answer;
+    struct reporter locating_reporter;
+    struct map said; /* by the hash of a message, the reporter that has said it */
 };
 
 /* The engines' side. */
@@ -79,8 +89,12 @@ static bool should_wait(const struct queue *queue, bool until_empty, uint64_t no
 {
     if (*queue->leave || now >= queue->deadline_ns)
         return false;
+    if (queue->may_wait && until_empty)
+        return queue->bytes > 0;
     if (queue->may_wait)
-        return queue->bytes > (until_empty ? 0 : USUAL_BYTES);
+        return queue->bytes > queue->most_bytes &&
+               (queue->bytes >= QUEUE_MAX_BYTES ||
+                !__atomic_load_n(&queue->is_locating, __ATOMIC_RELAXED));
     if (queue->bytes >= QUEUE_MAX_BYTES)
         return !queue->is_full && !reader_has_stopped(queue, now);
     return queue->bytes > USUAL_BYTES && now < queue->taken_ns + busy_ns;
@@ -187,13 +201,32 @@ static void say(struct reporter *reporter, const char *message)
     publish(queue, 0, queue->in_step, queue->in_step);
 }
 
+/* Both threads may come to read a file, and find the same fault in it. */
+static void say_unless_other_has(struct queue *queue, struct reporter *self, const char *message)
+{
+    uint64_t key = hash_bytes(message, strlen(message));
+    const struct reporter *first = map_get(&queue->said, key);
+    if (!first && queue->said.count < MAX_SAID)
+        map_put(&queue->said, key, self);
+    if (!first || first == self)
+        queue->viewer->reporter->say(queue->viewer->reporter, message);
+}
+
+static void say_while_locating(struct reporter *reporter, const char *message)
+{
+    say_unless_other_has(CONTAINER_OF(reporter, struct queue, locating_reporter), reporter,
+                         message);
+}
+
 struct queue *queue_new(const struct trace_config *config, struct trace_viewer *viewer,
                         const volatile sig_atomic_t *leave)
 {
     struct queue *queue = NEW(struct queue);
     *queue = (struct queue){.consumer = {.consume = consume, .flush = flush},
                             .reporter = {say},
+                            .locating_reporter = {say_while_locating},
                             .deadline_ns = UINT64_MAX,
+                            .most_bytes = USUAL_BYTES,
                             .viewer = viewer,
                             .leave = leave,
                             .may_wait = trace_may_wait_for_reader(config),
@@ -226,6 +259,8 @@ void queue_free(struct queue *queue)
     free_chunks(queue->first);
     free_chunks(queue->spare);
     losses_free(&queue->losses);
+    buffer_free(&queue->answer);
+    map_free(&queue->said);
     free(queue);
 }
 
@@ -259,16 +294,24 @@ void queue_close(struct queue *queue)
 
 /* The output thread's side. */
 
-static void pass_on(struct trace_viewer *viewer, const struct chunk *chunk)
+static const struct record *locate(struct queue *queue, const struct record *request)
 {
-    struct record_consumer *consumer = viewer->consumer;
+    __atomic_store_n(&queue->is_locating, true, __ATOMIC_RELAXED);
+    return location_answer(request, &queue->locating_reporter, &queue->answer);
+}
+
+static void pass_on(struct queue *queue, const struct chunk *chunk)
+{
+    struct record_consumer *consumer = queue->viewer->consumer;
     for (size_t at = 0; at < chunk->size;) {
         const struct record *record = (const struct record *)(chunk->bytes + at);
         __builtin_prefetch(chunk->bytes + at + 512);
-        if (LIKELY(record->kind != KIND_MESSAGE))
-            consumer->consume(consumer, record);
+        if (UNLIKELY(record->kind == KIND_MESSAGE))
+            say_unless_other_has(queue, &queue->reporter, (const char *)record->payload);
+        else if (UNLIKELY(record->kind == RECORD_LOCATION_REQUEST))
+            consumer->consume(consumer, locate(queue, record));
         else
-            viewer->reporter->say(viewer->reporter, (const char *)record->payload);
+            consumer->consume(consumer, record);
         at += align_up(record->size, RECORD_ALIGNMENT);
     }
     if (chunk->ends_with_flush)
@@ -277,6 +320,9 @@ static void pass_on(struct trace_viewer *viewer, const struct chunk *chunk)
 
 static void retire(struct queue *queue, struct chunk *chunk)
 {
+    bool has_located = __atomic_exchange_n(&queue->is_locating, false, __ATOMIC_RELAXED);
+    queue->most_bytes = has_located ? queue->bytes : queue->most_bytes - CHUNK_SIZE / 2;
+    queue->most_bytes = MIN(MAX(queue->most_bytes, USUAL_BYTES), QUEUE_MAX_BYTES);
     queue->bytes -= chunk->capacity;
     queue->taken_ns = clock_now_ns();
     queue->is_satisfied = queue->viewer->consumer->satisfied;
@@ -304,7 +350,7 @@ void queue_run(struct queue *queue)
         if (!queue->first)
             queue->last = &queue->first;
         pthread_mutex_unlock(&queue->lock);
-        pass_on(queue->viewer, chunk);
+        pass_on(queue, chunk);
         pthread_mutex_lock(&queue->lock);
         retire(queue, chunk);
     }

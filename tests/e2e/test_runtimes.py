@@ -208,3 +208,40 @@ def test_borrowed_thread_leaves_its_rseq_section(fast_ltrace):
     run.detach()
     time.sleep(0.05)
     assert process.status is None
+
+
+CHECKED = """
+#include <sanitizer/lsan_interface.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(void) {
+    setbuf(stdout, NULL);
+    puts("ready");
+    getchar();
+    printf("%d leaks\\n", getenv("CHECK_NOW") && __lsan_do_recoverable_leak_check());
+    return 3;
+}
+"""
+
+
+def checked(flags):
+    return build.program(build.source("checked.c", CHECKED), flags=f"-fsanitize={flags}")
+
+
+@pytest.mark.parametrize("flags", ["address", "leak", "address -static-libasan"])
+def test_leak_check_is_skipped(ltrace, flags):
+    run = ltrace.run("-egetenv@MAIN", checked(flags), log=True, status=3, env={"CHECK_NOW": "1"})
+    assert run.stdout == "ready\n0 leaks\n" and run.trace.named("getenv")
+    assert run.stderr.count("LeakSanitizer") == 1 and "check is skipped" in run.stderr
+
+
+@pytest.mark.parametrize("detaches", [False, True])
+def test_leak_check_of_an_attached_process(plain_ltrace, detaches):
+    process = plain_ltrace.spawn(checked("address"))
+    process.wait_for_output("ready")
+    run = plain_ltrace.attach(process.pid, "-egetenv@MAIN")
+    if detaches:
+        run.detach()
+    assert process.finish() == 3 and not process.stderr
+    run.wait()
+    assert ("check is skipped" in run.stderr) != detaches

@@ -3,9 +3,13 @@
 #include "base/clock.h"
 #include "code/journal.h"
 #include "code/undo.h"
+#include "code/unused.h"
+#include "elf/debug.h"
+#include "engine/core/backlog.h"
 #include "engine/core/budget.h"
 #include "engine/core/events.h"
 #include "engine/core/modules.h"
+#include "engine/core/rehearsal.h"
 #include "engine/core/setid.h"
 #include "engine/core/upkeep.h"
 #include "probe/unmatched.h"
@@ -15,6 +19,8 @@
 #include "process/lifecycle.h"
 
 static const uint64_t tick_ns = 40 * NS_PER_MS, cgroup_interval_ns = 200 * NS_PER_MS;
+
+enum { PAGES_PER_SLICE = 32 };
 
 /* For the jobs that are under way when the trace ends. A hook may take this long to return. */
 static const uint64_t job_patience_ns = 3 * NS_PER_SECOND;
@@ -44,8 +50,12 @@ struct core *core_new(const struct trace_config *config, struct record_consumer 
                           .is_privileged = setid_tracer_is_privileged()};
     if (config->limits.names)
         core->consumer = naming_init(&core->naming, &core->loop, consumer);
-    core->recorder =
-        (struct recorder){.config = config, .registry = core->registry, .consumer = core->consumer};
+    core->recorder = (struct recorder){.config = config,
+                                       .registry = core->registry,
+                                       .consumer = core->consumer,
+                                       .reporter = reporter};
+    if (config->wants_callers || config->backtrace_depth)
+        image_store_make_twins(core->loop.store);
     loop_init(&core->loop);
     if (config->max_overhead > 0)
         core->budget = budget_new(core);
@@ -60,6 +70,7 @@ void core_free(struct core *core)
         budget_free(core->budget);
     map_free(&core->warnings);
     service_free(&core->service);
+    VECTOR_FREE(&core->backlogged);
     retired_traps_free(&core->retired);
     recorder_free(&core->recorder);
     buffer_free(&core->naming.room);
@@ -87,7 +98,6 @@ void core_debug(struct core *core, enum debug_topic topic, const char *format, .
     free(text);
 }
 
-/* The threads run during this, the slow part of an attach. */
 static void search_attached(struct core *core)
 {
     MAP_EACH (entry, &core->loop.tasks) {
@@ -106,6 +116,15 @@ static void search_attached(struct core *core)
     recorder_deliver(&core->recorder);
 }
 
+static void rehearse(struct core *core)
+{
+    pid_list members = {0};
+    service_list(&core->service, &members);
+    VECTOR_EACH (pid, &members)
+        rehearsal_run(core, *pid);
+    VECTOR_FREE(&members);
+}
+
 static struct error *attach_service(struct core *core)
 {
     const struct trace_config *config = core->config;
@@ -113,6 +132,9 @@ static struct error *attach_service(struct core *core)
     *service = (struct service){.with_descendants = config->tree, .cgroup = config->cgroup};
     VECTOR_EACH (pid, &config->pids)
         VECTOR_PUSH(&service->roots, *pid);
+    if (!config->now)
+        rehearse(core);
+    elf_allow_servers(false);
     struct error *error = service_attach(service, &core->loop);
     if (error)
         return error;
@@ -148,6 +170,7 @@ struct error *core_start(struct core *core, struct launch *launch)
         error = variables_check(core->registry, &config->variables);
     if (!error && trace_attaches(config))
         error = attach_service(core);
+    rehearsals_free(core);
     if (!error && launch)
         error = attach_command(&core->loop, launch);
     if (error && launch)
@@ -157,6 +180,10 @@ struct error *core_start(struct core *core, struct launch *launch)
 
 static void turn(struct core *core, uint64_t most_ns)
 {
+    if (UNLIKELY(core->backlogged.count)) {
+        uint64_t allowed_ns = backlog_work_off(core);
+        most_ns = MIN(most_ns, allowed_ns);
+    }
     for (size_t kind = 0; kind < ENGINE_KINDS; kind++) {
         struct engine *engine = core->engines[kind];
         uint64_t allowed_ns = engine->poll ? engine->poll(engine) : most_ns;
@@ -214,6 +241,45 @@ static void finish_jobs(struct core *core)
         turn(core, tick_ns);
 }
 
+/* A space may end at any turn, so it is found anew, by one of its threads. */
+static void lift_unused_in(struct core *core, pid_t tid)
+{
+    const struct task *task = loop_task(&core->loop, tid);
+    const struct space *space = task ? task_space(task) : NULL;
+    page_list pages = {0};
+    core->pace = (struct pace){0};
+    if (space && space_edits(space)->by_address.count > SITES_PER_SLICE)
+        unused_find_pages(space_edits(space), &pages);
+    for (size_t i = 0; i < pages.count; i++) {
+        if (i % PAGES_PER_SLICE == 0) {
+            pace_end_slice(&core->pace);
+            turn(core, 0);
+            for (uint64_t rest_ns; (rest_ns = pace_begin_slice(&core->pace, &core->loop));)
+                turn(core, rest_ns);
+        }
+        task = loop_task(&core->loop, tid);
+        if (!task || task_space(task) != space)
+            break;
+        if (!space->jobs && !space->base.loader_busy)
+            unused_lift_page(space_edits(space), pages.items[i]);
+    }
+    VECTOR_FREE(&pages);
+}
+
+static void lift_unused(struct core *core)
+{
+    pid_list tids = {0};
+    core->backlogged.count = 0;
+    MAP_EACH (entry, &core->loop.tasks) {
+        const struct task *task = entry->value;
+        if (task->tid == task->process->pid && task_abi(task))
+            VECTOR_PUSH(&tids, task->tid);
+    }
+    VECTOR_EACH (tid, &tids)
+        lift_unused_in(core, *tid);
+    VECTOR_FREE(&tids);
+}
+
 static void report_left_behind(struct core *core, const struct task *task)
 {
     if (!remote_memory_is_gone(task_memory(task)))
@@ -250,8 +316,10 @@ void core_release(struct core *core, bool crashed)
         core->reporter = NULL;
         detach_after_crash(&core->loop);
     }
-    if (!crashed)
+    if (!crashed) {
         upkeep_release(core);
+        lift_unused(core);
+    }
     ENGINES_TELL(core, release, crashed);
     if (!crashed)
         finish_jobs(core);

@@ -7,13 +7,14 @@
 
 /* Why a trap is there, besides its sites: the bits of an edit's `roles`. */
 enum trap_role {
-    ROLE_LOADER = 1 << 0,  /* the list of modules may have changed */
-    ROLE_RETURN = 1 << 1,  /* a traced call will return here */
-    ROLE_LONGJMP = 1 << 2, /* frames are about to be abandoned */
-    ROLE_CATCH = 1 << 3,   /* frames have been abandoned */
-    ROLE_AGENT = 1 << 4,   /* the patch engine's own */
-    ROLE_BARRIER = 1 << 5, /* the program is about to write, so its calls so far must be shown */
-    ROLE_EXIT = 1 << 6,    /* the program is about to end */
+    ROLE_LOADER = 1 << 0,     /* the list of modules may have changed */
+    ROLE_RETURN = 1 << 1,     /* a traced call will return here */
+    ROLE_LONGJMP = 1 << 2,    /* frames are about to be abandoned */
+    ROLE_CATCH = 1 << 3,      /* frames have been abandoned */
+    ROLE_AGENT = 1 << 4,      /* the patch engine's own */
+    ROLE_BARRIER = 1 << 5,    /* the program is about to write, so its calls so far must be shown */
+    ROLE_EXIT = 1 << 6,       /* the program is about to end */
+    ROLE_LEAK_CHECK = 1 << 7, /* see leak_check.h */
 };
 
 /* What is to become of a thread that has stopped for a trap or a signal. */
@@ -50,6 +51,9 @@ struct engine {
 
     /* The task is about to be resumed from a stop where it can be borrowed, or be given a job. */
     void (*idle)(struct engine *self, struct task *task);
+
+    /* The stopped task has waited this long for us. Its records say so already. */
+    void (*delayed)(struct engine *self, struct task *task, uint64_t delay_ns);
 
     /* Passes on what the tracees have recorded. Returns how long the loop may sleep. */
     uint64_t (*poll)(struct engine *self);

@@ -2,6 +2,7 @@
 
 #include "code/nondumpable.h"
 #include "code/undo.h"
+#include "engine/core/backlog.h"
 #include "engine/core/budget.h"
 #include "engine/core/hits.h"
 #include "engine/core/modules.h"
@@ -65,6 +66,7 @@ static void inherit(struct core *core, struct space *space, struct space *parent
     traced->search = traced_space(parent)->search;
     traced->has_own_traps = traced_space(parent)->has_own_traps;
     policy_inherit(space, parent);
+    backlog_inherit(space, parent);
     if (traced->search == SEARCH_NOT_BEGUN)
         return;
     ENGINES_TELL(core, space_started, space, parent);
@@ -88,6 +90,7 @@ static void on_space_removed(struct observer *self, struct space *space, bool ab
         edits_retire(space_edits(space), NULL, &core->retired);
     edits_free(space_edits(space));
     policy_space_ended(space);
+    backlog_drop(space);
 }
 
 /* Threads. */
@@ -195,6 +198,21 @@ static void on_syscall(struct observer *self, struct task *task, const struct sy
     deliver(core_of(self));
 }
 
+static void on_delayed(struct observer *self, struct task *task, uint64_t start_ns, uint64_t end_ns)
+{
+    struct core *core = core_of(self);
+    if (!task_is_shown(task))
+        return;
+    recorder_add(&core->recorder,
+                 &(struct record){.kind = RECORD_DELAY,
+                                  .thread = (uint32_t)task->tid,
+                                  .frame = end_ns - start_ns,
+                                  .address = end_ns},
+                 NULL, 0);
+    recorder_deliver(&core->recorder);
+    ENGINES_TELL(core, delayed, task, end_ns - start_ns);
+}
+
 static bool wants_syscalls(struct observer *self, const struct task *task)
 {
     (void)self;
@@ -220,6 +238,7 @@ const struct observer events_observer = {
     .paused = on_paused,
     .signalled = on_signalled,
     .syscall = on_syscall,
+    .delayed = on_delayed,
     .wants_syscalls = wants_syscalls,
     .fix_up = on_fix_up,
 };

@@ -4,6 +4,7 @@
 #include "code/copies.h"
 #include "code/displaced.h"
 #include "code/jumps.h"
+#include "engine/core/leak_check.h"
 #include "engine/core/modules.h"
 #include "engine/core/policy.h"
 #include "engine/core/upkeep.h"
@@ -59,6 +60,10 @@ static enum verdict hit(struct task *task, struct edit *edit)
         modules_update(task_space(task));
     if (UNLIKELY(edit->roles & ROLE_EXIT) && !task->vforked_from)
         upkeep_finish(task_space(task));
+    if (UNLIKELY(edit->roles & ROLE_LEAK_CHECK) && edit->trap == TRAP_ARMED) {
+        leak_check_skip(task);
+        return VERDICT_RESUME;
+    }
 
     uint64_t since_ns = edit->sites.count && policy_weighs_hits(core) ? clock_now_ns() : 0;
     for (size_t kind = 0; kind < ENGINE_KINDS && edit->trap == TRAP_ARMED; kind++) {

@@ -1,7 +1,11 @@
 #include "engine/core/modules.h"
 
-#include "code/jumps.h"
-#include "engine/core/policy.h"
+#include "base/clock.h"
+#include "engine/core/backlog.h"
+#include "engine/core/leak_check.h"
+#include "engine/core/read_ahead.h"
+#include "engine/core/rehearsal.h"
+#include "engine/core/sites.h"
 #include "engine/core/upkeep.h"
 #include "module/loader.h"
 
@@ -14,73 +18,42 @@ void modules_read_program(struct space *space)
         report_error(reporter, error_wrap(error, "library calls are not shown"));
 }
 
-static void plant(struct space *space)
-{
-    struct core *core = space_core(space);
-    size_t failed = edits_plant(space_edits(space));
-    struct proc_status status;
-    if (failed && proc_read_status(space->base.memory.tid, &status) && status.state != 'Z' &&
-        core_first_notice(core, NOTICE_UNPLANTED))
-        report(core->reporter,
-               "calls will be missed at %zu places in process %d: the code there cannot be "
-               "written, or has another tool's breakpoint",
-               failed, status.process);
-}
-
-/* A site may be served by a jump already, or lie among the bytes that one has replaced. */
-static bool makes_room(struct space *space, const struct probe_site *site)
-{
-    struct edits *edits = space_edits(space);
-    struct edit *around = jumps_around(edits, site->address);
-    if (around && site->kind != SITE_IMPORT_LOAD) {
-        plant(space);
-        jumps_withdraw(edits, around);
-    }
-    const struct edit *edit = edit_at(edits, site->address);
-    return !(around && around->jump) &&
-           !(edit && edit->jump && sites_contain(&edit->jump->sites, site));
-}
-
-/* With `is_unused`, no thread can be in the site's module yet. */
-static void want_site(struct space *space, const struct probe_site *site, bool is_unused)
-{
-    struct edits *edits = space_edits(space);
-    if (edits->jumps && !makes_room(space, site))
-        return;
-    struct edit *edit = edits_want_trap(edits, site->address);
-    if (!edit_add_site(edit, site))
-        return;
-    core_debug(space_core(space), DEBUG_FUNCTIONS, "%s of %s is caught at %#llx", site->probe->name,
-               site->probe->home, (unsigned long long)site->address);
-    if (site->kind == SITE_USDT && site->semaphore &&
-        semaphore_change(&space->base.memory, site->semaphore, +1))
-        VECTOR_PUSH(&edits->semaphores, site->semaphore);
-    policy_site_added(space, edit, is_unused);
-}
-
 void modules_add_site(struct space *space, const struct probe_site *site)
 {
-    want_site(space, site, false);
-    plant(space);
+    sites_want(space, site, OFFER_AT_ONCE);
+    sites_plant(space);
 }
 
-/* Reading a library's debug information can take a quarter of a second, for which a thread of a
- * running program must not wait at its first call. One lookup in it does the reading. */
-static void read_ahead(struct core *core, const struct selector *selector)
+/* The resolvers go in first, so that none can choose unseen after its slot has been looked at. */
+static void want_running_sites(struct space *space, struct selector *selector)
 {
-    const struct module *done = NULL;
-    for (size_t i = 0; core->config->wants_values && i < selector->sites.count; i++) {
-        const struct probe_site *site = &selector->sites.items[i];
-        bool is_entry = site->probe->kind == PROBE_ENTRY;
-        if (site->probe->prepared || site->kind == SITE_USDT || (is_entry && site->home == done))
-            continue;
-        const char *module;
-        struct proto_match match =
-            registry_prototype(core->registry, site->probe, selector->space->abi, selector->space,
-                               site->home, &module);
-        if (is_entry && !strcmp(match.source, PROTO_SOURCE_DEBUG))
-            done = site->home;
-    }
+    VECTOR_EACH (site, &selector->sites)
+        if (site->kind == SITE_RESOLVER)
+            sites_want(space, site, OFFER_AT_ONCE);
+    sites_plant(space);
+    memory_cache_clear(space->loop->cache);
+    select_resolved(selector);
+    if (selector->sites.count > SITES_PER_SLICE)
+        backlog_add(space, &selector->sites, 0);
+    else
+        VECTOR_EACH (site, &selector->sites)
+            sites_want_running(space, site, false);
+}
+
+/* The sites so far are in modules that no thread can be in yet. */
+static void want_new_sites(struct space *space, struct selector *selector, size_t first,
+                           bool new_exports)
+{
+    size_t in_new_modules = selector->sites.count;
+    select_resolved(selector);
+    for (size_t i = 0; new_exports && i < first; i++)
+        select_imports(selector, space->base.modules.items[i]);
+    read_ahead_prototypes(space_core(space), selector);
+    for (size_t i = 0; i < selector->sites.count; i++)
+        sites_want(space, &selector->sites.items[i],
+                   selector->sites.count > MAX_EAGER_SITES ? OFFER_WHEN_HOT
+                   : i < in_new_modules                    ? OFFER_UNUSED
+                                                           : OFFER_AT_ONCE);
 }
 
 /* Searches the modules from index `first` on. With `running`, their code has been in use. */
@@ -89,37 +62,32 @@ static void search_modules(struct space *space, size_t first, bool running)
     struct core *core = space_core(space);
     const module_list *modules = &space->base.modules;
     struct selector selector = {core->config, core->registry, &space->base, {0}};
-    bool new_exports = false;
+    bool new_exports = false, is_rehearsed = !first && rehearsal_recall(core, &selector);
     for (size_t i = first; i < modules->count; i++) {
         const struct module *module = modules->items[i];
         core_debug(core, DEBUG_PROCESSES, "%s is loaded at %#llx", module->info->path,
                    (unsigned long long)module->start);
-        select_definitions(&selector, module);
-        select_imports(&selector, module);
+        if (!is_rehearsed) {
+            select_definitions(&selector, module);
+            select_imports(&selector, module);
+        }
         new_exports |= selects_library(core->config, module);
+        leak_check_watch(space, module);
         ENGINES_TELL(core, module_changed, space, module, true);
     }
-    size_t in_new_modules = selector.sites.count;
-    select_resolved(&selector);
-    for (size_t i = 0; new_exports && i < first; i++)
-        select_imports(&selector, modules->items[i]);
-
-    if (running)
-        read_ahead(core, &selector);
-
-    for (size_t i = 0; i < selector.sites.count; i++) {
-        const struct probe_site *site = &selector.sites.items[i];
-        /* A running program may have loaded the pointer long ago. */
-        struct probe_site target;
-        if (running && site->kind == SITE_IMPORT_LOAD &&
-            select_import_target(&space->base, site, &target))
-            site = &target;
-        want_site(space, site, !running && i < in_new_modules);
+    if (running) {
+        for (size_t i = 0; new_exports && i < first; i++)
+            select_imports(&selector, modules->items[i]);
+        read_ahead_prototypes(core, &selector);
+        want_running_sites(space, &selector);
+    } else {
+        want_new_sites(space, &selector, first, new_exports);
     }
-    if (space_edits(space)->by_address.count > 1 && !traced_space(space)->watches_exit)
+    if ((selector.sites.count || space_edits(space)->by_address.count > 1) &&
+        !traced_space(space)->watches_exit)
         traced_space(space)->watches_exit = upkeep_watch_exit(space);
     VECTOR_FREE(&selector.sites);
-    plant(space);
+    sites_plant(space);
 }
 
 static void forget_module(struct space *space, struct module *module)
@@ -127,6 +95,7 @@ static void forget_module(struct space *space, struct module *module)
     struct core *core = space_core(space);
     core_debug(core, DEBUG_PROCESSES, "%s is unloaded", module->info->path);
     ENGINES_TELL(core, module_changed, space, module, false);
+    backlog_forget_module(space, module);
     edits_retire(space_edits(space), module, &core->retired);
     module_release(module, core->loop.store);
 }
@@ -134,7 +103,7 @@ static void forget_module(struct space *space, struct module *module)
 static void hook_loader(struct space *space, address_t address)
 {
     edits_want_trap(space_edits(space), address)->roles |= ROLE_LOADER;
-    plant(space);
+    sites_plant(space);
 }
 
 /* Returns how many modules are new. */
@@ -154,12 +123,14 @@ static size_t follow_loader(struct space *space)
 void modules_update(struct space *space)
 {
     struct traced_space *traced = traced_space(space);
+    uint64_t start_ns = clock_now_ns();
     size_t added = follow_loader(space);
     if (added)
         search_modules(space, space->base.modules.count - added,
                        traced->search == SEARCH_CATCHING_UP);
     if (!space->base.loader_busy)
         traced->search = SEARCH_COMPLETE;
+    loop_note_busy(space->loop, start_ns);
 }
 
 static void explain_static(struct core *core, const struct module *program)

@@ -21,12 +21,15 @@ struct trap_use {
     bool stays;       /* which list of the recent that is */
 };
 
-void policy_site_added(struct space *space, const struct edit *edit, bool is_unused)
+void policy_site_added(struct space *space, const struct edit *edit, enum offer_time time)
 {
     struct core *core = space_core(space);
-    if (core->config->engine == CHOOSE_FAST)
-        VECTOR_PUSH(&traced_space(space)->offers,
-                    (struct offer){edit->address, is_unused ? space->loop->stops_handled : 0});
+    bool is_eager = core->config->engine == CHOOSE_FAST;
+    traced_space(space)->heat.has_offered |= is_eager;
+    if (is_eager && (time != OFFER_WHEN_HOT || core->config->hook_path))
+        VECTOR_PUSH(
+            &traced_space(space)->offers,
+            (struct offer){edit->address, time == OFFER_UNUSED ? space->loop->stops_handled : 0});
     if (core->budget)
         VECTOR_EACH (site, &edit->sites)
             budget_add_probe(core->budget, site->probe);

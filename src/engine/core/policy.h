@@ -4,8 +4,18 @@
 
 #include "engine/core/state.h"
 
-/* The edit has a new site. With `is_unused`, no thread can be in its module yet. */
-void policy_site_added(struct space *space, const struct edit *edit, bool is_unused);
+/* When a site is offered with --engine=fast. */
+enum offer_time {
+    OFFER_UNUSED, /* at once, and no thread can be in its module yet */
+    OFFER_AT_ONCE,
+    OFFER_WHEN_HOT, /* unless a hook must see every call */
+};
+
+/* Patching more at once would keep the program waiting, and most would never be called. */
+enum { MAX_EAGER_SITES = 8192 };
+
+/* The edit has a new site. */
+void policy_site_added(struct space *space, const struct edit *edit, enum offer_time time);
 
 /* Must hits be timed, and told of? */
 static inline bool policy_weighs_hits(const struct core *core)

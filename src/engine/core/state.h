@@ -7,6 +7,7 @@
 #include "engine/core/naming.h"
 #include "engine/core/sightings.h"
 #include "engine/core/thread_names.h"
+#include "process/pace.h"
 #include "process/service.h"
 #include "recorder/recorder.h"
 
@@ -36,6 +37,12 @@ struct heat {
     bool has_offered, lacks_barriers;
 };
 
+/* See backlog.h. */
+struct backlog {
+    site_list sites;
+    size_t done;
+};
+
 struct traced_space {
     struct space space;
     struct edits edits;
@@ -44,6 +51,7 @@ struct traced_space {
     bool has_own_traps; /* the program has been seen to get a SIGTRAP that was not ours */
     VECTOR(struct offer) offers;
     struct heat heat;
+    struct backlog backlog;
 
     struct breakpoint_space *breakpoint; /* each engine's own, or NULL */
     struct fast_space *fast;
@@ -75,6 +83,7 @@ enum notice {
     NOTICE_UNPLANTED = 1 << 3,
     NOTICE_COPIED = 1 << 4,
     NOTICE_ASLEEP = 1 << 5,
+    NOTICE_LEAK_CHECK = 1 << 7,
     NOTICE_DROPPED = 1 << 8,
     NOTICE_REWRITTEN = 1 << 9,
 };
@@ -96,6 +105,9 @@ struct core {
     struct recorder recorder;
     struct naming naming; /* with -y, it is `consumer` */
     struct retired_traps retired;
+    struct rehearsal *rehearsals;
+    VECTOR(struct space *) backlogged;
+    struct pace pace;      /* of the backlogs, and of lifting at the end */
     struct budget *budget; /* or NULL */
     struct map warnings;   /* of hot traps: by probe, and how many by reason */
     bool has_barriers;     /* some space has traps with ROLE_BARRIER */

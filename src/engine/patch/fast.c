@@ -159,6 +159,13 @@ static void on_idle(struct engine *self, struct task *task)
         loading_attempt(task);
 }
 
+static void on_delayed(struct engine *self, struct task *task, uint64_t delay_ns)
+{
+    (void)self;
+    if (is_ready(task))
+        thread_memory_excuse(task, delay_ns);
+}
+
 static enum verdict on_signal(struct engine *self, struct task *task)
 {
     (void)self;
@@ -279,6 +286,7 @@ struct error *fast_new(struct core *core, struct fast **out)
         .hit = on_hit,
         .signal = on_signal,
         .idle = on_idle,
+        .delayed = on_delayed,
         .poll = on_poll,
         .release = on_release,
         .true_return_address = true_return_address,

@@ -34,6 +34,9 @@ void thread_memory_relieve(struct task *task);
 /* The table as the agent's functions want it, but at our own address. */
 address_t thread_memory_open_calls(const struct thread_memory *memory);
 
+/* Takes a delay out of the times that the agent will add up for the thread's open calls. */
+void thread_memory_excuse(struct task *task, uint64_t delay_ns);
+
 /* A forked child returns from the calls that its parent's thread is inside. The first makes a copy
  * of those, and the second hands that to the child's thread, and frees it. */
 void thread_memory_copy_open_calls(const struct task *parent, struct buffer *calls);

@@ -1,0 +1,16 @@
+/* Naming an address may mean fetching, unpacking and indexing debug information. So the thread that
+ * holds the program only asks, with a RECORD_LOCATION_REQUEST, and the output thread answers. */
+#pragma once
+
+#include "base/buffer.h"
+#include "module/space.h"
+#include "record/record.h"
+
+/* Appends the payload of a request for a return address. `flags` are enum location_flag. A brief
+ * answer comes from symbols alone. */
+void location_request_write(const struct module *module, address_t address, uint32_t flags,
+                            bool is_brief, struct buffer *out);
+
+/* The RECORD_LOCATION that takes the request's place, in `out`. */
+const struct record *location_answer(const struct record *request, struct reporter *reporter,
+                                     struct buffer *out);
