@@ -26,6 +26,7 @@ static void begin(struct source_call *call)
     if (text->kind == VALUE_ADDRESS && !text->integer) /* SQLite is reading its schema */
         return;
     struct session *session = source_session(call, SQL_SQLITE);
+    source_enter_outer(call, session);
     if (text->kind == VALUE_BYTES)
         session_send(session, STATEMENT_RUN, source_text(text));
     else
@@ -74,9 +75,13 @@ static void enter(struct source_call *call)
 {
     struct session *session = map_get(call->sessions, call->handle);
     struct statement *statement = session ? session->first : NULL;
+    /* A step that has to prepare its statement again resets it. */
+    if (call->role == SQL_ROLE_SQLITE_RESET && statement && !source_enter_outer(call, session))
+        return;
     if (call->role == SQL_ROLE_SQLITE_STEP && statement) {
         statement->resumed_ns = call->output->now_ns;
         statement->is_settled = false;
+        source_enter_outer(call, session);
     } else if (call->role == SQL_ROLE_SQLITE_STEP) {
         begin(call);
     } else if (call->role == SQL_ROLE_SQLITE_BIND) {

@@ -198,6 +198,18 @@ def test_summary_narrowing_and_saving(ltrace, connect):
     assert re.search(r";sql;SELECT sleep\(\?\) \d{8}", load("--format=folded"))
 
 
+@pytest.mark.parametrize("driver", ["py sqlite3", "php pdo_sqlite"])
+def test_sqlite_prepares_again_inside_a_step(fast_ltrace, connect, driver):
+    client = connect(fast_ltrace, driver)
+    client.ask("CREATE TABLE t AS SELECT 'ab' AS a UNION SELECT 'ac'")
+    like = "SELECT * FROM t WHERE a LIKE ?"
+    found = client.statements([f"{like}\t%b", f"{like}\ta%"])
+    assert [(each["args"], each["result"]) for each in found] == [
+        ([like, "%b"], "ok"),
+        ([like, "a%"], "ok"),
+    ]
+
+
 def packet(sequence, body):
     return struct.pack("<I", len(body))[:3] + bytes([sequence]) + body
 
