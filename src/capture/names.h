@@ -1,19 +1,10 @@
 /* What -y puts before a descriptor or a stream: the bytes of a PAYLOAD_NAME. Freestanding. */
 #pragma once
 
-#include "base/common.h"
-
-enum { NAME_MAX_SIZE = 512, NAME_MAX_ADDRESS = 128, NAME_MAX_PROTOCOL = 32 };
+#include "record/name.h"
 
 /* The extended attribute of a socket that has "TCP", "UDPv6", "UNIX-STREAM" and the like. */
 #define NAME_PROTOCOL_ATTRIBUTE "system.sockprotoname"
-
-/* A socket's name. Any other is text, and so does not begin with a zero. */
-struct socket_name {
-    uint8_t zero;
-    uint8_t protocol_size, local_size;
-    uint8_t parts[]; /* the name of the protocol, the local address, and the peer's */
-};
 
 /* The system calls that tell what a descriptor is. Each returns a negative number if it fails. */
 struct descriptor_calls {

@@ -27,16 +27,30 @@ static const struct elf_symbol *find(const struct address_space *space, address_
     return symbol;
 }
 
-static void add_name(struct buffer *out, const struct elf_symbol *symbol, uint64_t offset)
+static void add_text(struct buffer *out, const struct elf_symbol *symbol, uint64_t offset)
 {
     const char *name = plain_name(symbol->name);
-    size_t head = out->size;
-    buffer_add(out, (const uint8_t[]){PAYLOAD_SYMBOL << 4 | sizeof(uint16_t), 0, 0}, 3);
     buffer_add(out, name, MIN(strcspn(name, "@"), NAME_MAX_SIZE));
     if (offset) {
         buffer_add_text(out, "+0x");
         buffer_add_hex(out, offset);
     }
+}
+
+bool symbols_add_name(const struct address_space *space, address_t address, struct buffer *out)
+{
+    uint64_t offset;
+    const struct elf_symbol *symbol = find(space, address, &offset);
+    if (symbol)
+        add_text(out, symbol, offset);
+    return symbol;
+}
+
+static void add_name(struct buffer *out, const struct elf_symbol *symbol, uint64_t offset)
+{
+    size_t head = out->size;
+    buffer_add(out, (const uint8_t[]){PAYLOAD_SYMBOL << 4 | sizeof(uint16_t), 0, 0}, 3);
+    add_text(out, symbol, offset);
     memcpy(out->bytes + head + 1, &(uint16_t){(uint16_t)(out->size - head - 3)}, sizeof(uint16_t));
 }
 

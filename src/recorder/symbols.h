@@ -5,6 +5,9 @@
 #include "module/space.h"
 #include "record/record.h"
 
+/* Adds "order" or "cache+0x8", or returns false. */
+bool symbols_add_name(const struct address_space *space, address_t address, struct buffer *out);
+
 /* Takes a call or a return. Gives the same record, or a longer one in `room`. */
 const struct record *symbols_name(const struct address_space *space, const struct record *record,
                                   struct buffer *room);

@@ -1,9 +1,9 @@
 #include "recorder/waits.h"
 
-#include "elf/objects.h"
+#include "recorder/descriptors.h"
+#include "recorder/symbols.h"
 #include "sysdeps/syscalls.h"
 
-#include <inttypes.h>
 #include <linux/futex.h>
 #include <poll.h>
 
@@ -139,14 +139,7 @@ static void describe_epoll(struct describer *self)
 
 static void name_lock(struct describer *self, address_t address)
 {
-    const struct module *module = space_module_at(self->thread->space, address);
-    struct elf_symbol symbol;
-    if (!module || !elf_object_at(module->image, address - module->bias, &symbol))
-        return;
-    uint64_t offset = address - module->bias - symbol.address;
-    buffer_add_text(&self->value, symbol.name);
-    if (offset)
-        buffer_add_format(&self->value, "+0x%" PRIx64, offset);
+    symbols_add_name(self->thread->space, address, &self->value);
     add_note(self, NOTE_LOCK);
 }
 

@@ -9,7 +9,7 @@ struct wait {
     const struct sleeper *sleeper;
     const char *state; /* in words; or NULL, to leave it out */
     uint64_t duration_ns;
-    struct socket_names *sockets;
+    struct socket_tables *sockets;
 };
 
 /* Defines the probes that waits_record() needs, so that its own records can be taken back. */

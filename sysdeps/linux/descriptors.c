@@ -45,68 +45,69 @@ static bool table_next(struct table *table, size_t count)
     return true;
 }
 
-/* The kernel prints each 32 bits of an address as a number. Returns the port. */
-static unsigned add_endpoint(struct buffer *out, const char *field)
+/* The kernel prints each 32 bits of an address as a number. */
+static union socket_address read_endpoint(const char *field)
 {
     uint32_t words[4] = {0};
     size_t digits = strcspn(field, ":");
-    bool is_wide = digits > 8;
     for (size_t i = 0; i < MIN(digits / 8, COUNT_OF(words)); i++) {
         char part[9] = "";
         words[i] = (uint32_t)strtoul(memcpy(part, field + 8 * i, 8), NULL, 16);
     }
-    char text[INET6_ADDRSTRLEN];
-    unsigned port = (unsigned)strtoul(field + digits + !!field[digits], NULL, 16);
-    inet_ntop(is_wide ? AF_INET6 : AF_INET, words, text, sizeof text);
-    buffer_add_format(out, is_wide ? "[%s]:%u" : "%s:%u", text, port);
-    return port;
+    in_port_t port = htons((in_port_t)strtoul(field + digits + !!field[digits], NULL, 16));
+    union socket_address address = {.v6 = {.sin6_family = AF_INET6, .sin6_port = port}};
+    if (digits > 8)
+        memcpy(&address.v6.sin6_addr, words, sizeof words);
+    else
+        address.v4 = (struct sockaddr_in){AF_INET, port, .sin_addr = {words[0]}};
+    return address;
 }
 
-static void put_name(struct socket_names *names, const char *inode, const char *name)
+static struct socket_ends *add_socket(struct socket_tables *tables, const char *inode)
 {
-    free(map_put(&names->by_inode, strtoull(inode, NULL, 10), alloc_string(name)));
+    struct socket_ends *ends = NEW(struct socket_ends);
+    free(map_put(&tables->by_inode, strtoull(inode, NULL, 10), ends));
+    return ends;
 }
 
 /* sl local_address rem_address st queues timer retransmits uid timeout inode */
-static void read_internet_table(struct table *table, const char *name, struct socket_names *names)
+static void read_internet_table(struct table *table, struct socket_tables *tables)
 {
-    struct buffer text = {0};
     while (table_next(table, 10)) {
-        text.size = 0;
-        buffer_add_format(&text, "%.3s to ", name);
-        if (!add_endpoint(&text, table->fields[2])) {
-            text.size = 0;
-            buffer_add_format(&text, "%.3s at ", name);
-            add_endpoint(&text, table->fields[1]);
-        }
-        put_name(names, table->fields[9], buffer_text(&text));
+        struct socket_ends *ends = add_socket(tables, table->fields[9]);
+        ends->own = read_endpoint(table->fields[1]);
+        ends->peer = read_endpoint(table->fields[2]);
     }
-    buffer_free(&text);
 }
 
 /* Num RefCount Protocol Flags Type St Inode Path */
-static void read_unix_table(struct table *table, struct socket_names *names)
+static void read_unix_table(struct table *table, struct socket_tables *tables)
 {
-    while (table_next(table, 8))
-        if (*table->fields[7])
-            put_name(names, table->fields[6], table->fields[7]);
+    while (table_next(table, 8)) {
+        if (!*table->fields[7])
+            continue;
+        struct sockaddr_un *address = &add_socket(tables, table->fields[6])->own.local;
+        address->sun_family = AF_UNIX;
+        memcpy(address->sun_path, table->fields[7],
+               strnlen(table->fields[7], sizeof address->sun_path));
+    }
 }
 
-static void read_table(pid_t tid, const char *name, struct socket_names *names)
+static void read_table(pid_t tid, const char *name, struct socket_tables *tables)
 {
     char path[PROC_PATH_SIZE];
     struct stat namespace = {0};
     snprintf(path, sizeof path, "/proc/%d/ns/net", tid);
     stat(path, &namespace);
-    if (map_put(&names->tables_read, hash_bytes(name, strlen(name)) ^ namespace.st_ino, names))
+    if (map_put(&tables->tables_read, hash_bytes(name, strlen(name)) ^ namespace.st_ino, tables))
         return;
     struct table table;
     snprintf(path, sizeof path, "net/%s", name);
     table_open(&table, tid, path);
     if (!strcmp(name, "unix"))
-        read_unix_table(&table, names);
+        read_unix_table(&table, tables);
     else
-        read_internet_table(&table, name, names);
+        read_internet_table(&table, tables);
 }
 
 /* A client's socket has no path, but its peer has. See sock_diag(7), which answers only for our
@@ -140,46 +141,53 @@ static uint32_t unix_peer(uint32_t inode)
     return known ? answer.peer : 0;
 }
 
-static bool describe_socket(pid_t tid, const char *link, uint64_t inode, struct socket_names *names,
-                            struct buffer *out)
+static const char *link_of(pid_t tid, int fd, char path[PROC_PATH_SIZE])
 {
-    static const char *const tables[][2] = {{"TCP", "tcp"},   {"TCPv6", "tcp6"},
-                                            {"UDP", "udp"},   {"UDPv6", "udp6"},
-                                            {"UNIX", "unix"}, {"UNIX-STREAM", "unix"}};
-    char protocol[32] = "";
-    getxattr(link, "system.sockprotoname", protocol, sizeof protocol - 1);
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        if (!strcmp(protocol, tables[i][0]))
-            read_table(tid, tables[i][1], names);
+    snprintf(path, PROC_PATH_SIZE, "/proc/%d/fd/%d", tid, fd);
+    return path;
+}
 
-    const char *name = map_get(&names->by_inode, inode), *prefix = "";
-    if (!strncmp(protocol, "UNIX", 4)) {
-        uint32_t peer = name ? 0 : unix_peer((uint32_t)inode);
-        prefix = name ? "unix at " : "unix to ";
-        name = peer ? map_get(&names->by_inode, peer) : name;
+ssize_t descriptor_read_link(pid_t tid, int fd, char *to, size_t room)
+{
+    return readlink(link_of(tid, fd, (char[PROC_PATH_SIZE]){0}), to, room);
+}
+
+bool descriptor_find_socket(pid_t tid, int fd, struct socket_tables *tables,
+                            struct socket_ends *ends)
+{
+    static const char *const files[][2] = {{"TCP", "tcp"},   {"TCPv6", "tcp6"},
+                                           {"UDP", "udp"},   {"UDPv6", "udp6"},
+                                           {"UNIX", "unix"}, {"UNIX-STREAM", "unix"}};
+    static const char prefix[] = "socket:[";
+    char path[PROC_PATH_SIZE], target[PROC_PATH_SIZE] = "";
+    *ends = (struct socket_ends){0};
+    if (descriptor_read_link(tid, fd, target, sizeof target - 1) <= 0 ||
+        strncmp(target, prefix, strlen(prefix)) != 0 ||
+        getxattr(link_of(tid, fd, path), "system.sockprotoname", ends->protocol,
+                 sizeof ends->protocol - 1) <= 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (!strcmp(ends->protocol, files[i][0]))
+            read_table(tid, files[i][1], tables);
+
+    uint64_t inode = strtoull(target + strlen(prefix), NULL, 10);
+    const struct socket_ends *own = map_get(&tables->by_inode, inode);
+    if (own) {
+        ends->own = own->own;
+        ends->peer = own->peer;
+        return true;
     }
-    if (name)
-        buffer_add_format(out, "%s%s", prefix, name);
-    return name;
+    uint32_t peer_inode = strncmp(ends->protocol, "UNIX", 4) ? 0 : unix_peer((uint32_t)inode);
+    const struct socket_ends *peer = peer_inode ? map_get(&tables->by_inode, peer_inode) : NULL;
+    if (peer)
+        ends->peer = peer->own;
+    return peer;
 }
 
-void descriptor_describe(pid_t tid, int fd, struct socket_names *names, struct buffer *out)
+void socket_tables_free(struct socket_tables *tables)
 {
-    static const char socket_prefix[] = "socket:[";
-    char link[PROC_PATH_SIZE], target[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", tid, fd);
-    if (readlink(link, target, sizeof target - 1) <= 0)
-        buffer_add_text(out, "?");
-    else if (strncmp(target, socket_prefix, strlen(socket_prefix)) != 0 ||
-             !describe_socket(tid, link, strtoull(target + strlen(socket_prefix), NULL, 10), names,
-                              out))
-        buffer_add_text(out, target);
-}
-
-void socket_names_free(struct socket_names *names)
-{
-    map_free_with_values(&names->by_inode);
-    map_free(&names->tables_read);
+    map_free_with_values(&tables->by_inode);
+    map_free(&tables->tables_read);
 }
 
 static void open_information(struct table *table, pid_t tid, int fd)

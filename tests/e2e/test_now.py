@@ -56,7 +56,8 @@ def test_each_thread_has_its_call_and_what_it_waits_for(plain_ltrace):
     assert notes["join_thread"]["joins"] == found["lock_file"]["tid"]
     pipe = os.readlink(f"/proc/{process.pid}/fd/{found['read_pipe']['args'][0]}")
     assert notes["read_pipe"]["fd"] == pipe
-    assert f"127.0.0.1:{process.port}" in notes["read_socket"]["fd"]
+    ends = re.fullmatch(r"TCP:\[127.0.0.1:(\d+)->127.0.0.1:(\d+)\]", notes["read_socket"]["fd"])
+    assert process.port in ends.groups()
     assert pipe in notes["poll_both"]["fd"] and process.port in notes["poll_both"]["fd"]
     assert pipe in notes["await_event"]["fd"]
     assert notes["lock_file"]["fd"] == str(plain_ltrace.folder / "locked")

@@ -21,7 +21,7 @@ struct sighting {
     struct sleeper sleeper;
     struct backtrace backtrace;
     const struct vigil *vigil; /* a copy of the task's; NULL for --now */
-    struct socket_names *sockets;
+    struct socket_tables *sockets;
     struct space *paused_in; /* once it has been paused */
 };
 
@@ -185,7 +185,7 @@ static bool show_asleep(struct task *task, struct sighting *sighting)
 }
 
 static void show(struct core *core, struct task *task, const struct vigil *vigil,
-                 struct socket_names *sockets)
+                 struct socket_tables *sockets)
 {
     struct sighting sighting = {.tid = task->tid, .vigil = vigil, .sockets = sockets};
     if (!show_asleep(task, &sighting))
@@ -203,7 +203,7 @@ static int compare_tasks(const void *left, const void *right, void *loop)
 /* Takes `tids`. */
 static void show_each(struct core *core, pid_list tids)
 {
-    struct socket_names sockets = {0};
+    struct socket_tables sockets = {0};
     if (tids.count)
         qsort_r(tids.items, tids.count, sizeof *tids.items, compare_tasks, &core->loop);
     VECTOR_EACH (tid, &tids) {
@@ -219,7 +219,7 @@ static void show_each(struct core *core, pid_list tids)
             show(core, task, &vigil, &sockets);
         }
     }
-    socket_names_free(&sockets);
+    socket_tables_free(&sockets);
     VECTOR_FREE(&tids);
 }
 
