@@ -63,6 +63,7 @@ soak_packages=(nodejs ocaml-nox default-jdk-headless luajit libpython3.11-testsu
 bench_packages=(
     python3 ltrace strace uftrace time redis-tools gunicorn python3-venv
     heaptrack libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev ruby php-cli sqlite3
+    mariadb-server-core mariadb-client-core postgresql python3-{mysqldb,pymysql,psycopg2}
 )
 
 as_root() {

@@ -85,9 +85,12 @@ static const struct profile_name *name_of(struct profile_sink *sink,
     return *slot;
 }
 
-/* Application frames stand for the interpreter's, and for those that called it. */
+/* Application frames stand for the interpreter's, and for those that called it. A statement
+ * stands for its driver's. */
 static size_t count_native(const struct display *display, const struct call *call)
 {
+    if (call->statement && call->app_shown)
+        return 0;
     size_t count = display_stack_size(display, call);
     for (size_t i = 0; i < count && call->app_shown; i++)
         if (call->stack[i].location && call->stack[i].location->flags & LOCATION_INTERPRETER)

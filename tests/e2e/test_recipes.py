@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from support import BUILD, PROGRAMS, ROOT, build
+from support.process import status_field
 from test_slow_query import CLIENTS, QUICK, SLOW, ask
 
 SECTIONS = re.split(r"^## (.*)\n", (ROOT / "doc/recipes.md").read_text(), flags=re.MULTILINE)[1:]
@@ -43,7 +44,7 @@ def watch(ltrace, process, work, title, index=0, **variables):
     work()
     assert process.finish() == 0 and shell.finish() == 0, shell
     assert "ltrace: " not in shell.stderr
-    return shell.stderr
+    return shell.stdout + shell.stderr
 
 
 def rows(table):
@@ -52,7 +53,7 @@ def rows(table):
     return [(float(seconds), int(calls), rest) for seconds, calls, rest in found]
 
 
-def watch_queries(ltrace, mariadb, language, title, **variables):
+def watch_queries(ltrace, mariadb, language, title, index=0, **variables):
     client = CLIENTS[language]
     process = ltrace.spawn(*client.command, PROGRAMS / "clients" / client.script, mariadb.socket)
     ask(process, QUICK)
@@ -61,7 +62,7 @@ def watch_queries(ltrace, mariadb, language, title, **variables):
         for query in QUICK, SLOW, QUICK:
             ask(process, query)
 
-    return watch(ltrace, process, work, title, **variables)
+    return watch(ltrace, process, work, title, index, **variables)
 
 
 def test_every_recipe_is_tested():
@@ -69,32 +70,70 @@ def test_every_recipe_is_tested():
     assert RECIPES and all(f'"{title}"' in source for title in RECIPES)
 
 
-@pytest.mark.parametrize(
-    "language, title",
-    [
-        ("python", "The slowest SQL in Python or Perl"),
-        ("perl", "The slowest SQL in Python or Perl"),
-        ("ruby", "The slowest SQL in Ruby"),
-    ],
-)
-def test_ranking_of_sql(plain_ltrace, mariadb, language, title):
-    slow, quick = rows(watch_queries(plain_ltrace, mariadb, language, title))
-    assert slow[0] >= 0.19 and slow[1] == 1 and f'"{SLOW}"' in slow[2]
-    assert quick[1] == 2 and f'"{QUICK}"' in quick[2]
+@pytest.mark.parametrize("language", ["python", "perl", "ruby", "php"])
+def test_ranking_of_sql(plain_ltrace, mariadb, language):
+    slow, quick = rows(watch_queries(plain_ltrace, mariadb, language, "The slowest SQL"))
+    line = re.escape(CLIENTS[language].script) + r":\d+"
+    assert slow[0] >= 0.19 and slow[1] == 1
+    assert re.fullmatch(rf"sql SELECT sleep\(\?\) \S*{line}", slow[2])
+    assert quick[1] == 2 and quick[2].startswith("sql SELECT ? ")
 
 
-def test_sql_of_php(plain_ltrace, mariadb):
-    text = watch_queries(plain_ltrace, mariadb, "php", "The slowest SQL in PHP")
-    assert float(re.search(rf'{re.escape(SLOW)}".*<([\d.]+)>', text)[1]) >= 0.19
+def test_each_slow_statement(plain_ltrace, mariadb):
+    text = watch_queries(plain_ltrace, mariadb, "python", "The slowest SQL", 1)
+    assert text.count("sql(") == 1 and f'sql("{SLOW}")' in text and "(client.py:" in text
 
 
-def test_sql_of_sqlite(plain_ltrace):
-    slow = "SELECT sum(value) FROM generate_series(1, 5000000);"
-    plain_ltrace.write("queries.sql", f"SELECT 1;\n{slow}\nSELECT 1;\n")
-    shell = run(plain_ltrace, "The slowest SQL in SQLite")
-    assert shell.stdout.startswith("1\n12500002500000\n1\n") and not shell.stderr
-    times = {sql: float(ms) for ms, sql in re.findall(r"^(\S+) ms  (.*)", shell.stdout, re.M)}
-    assert times[slow] > 10 and times["SELECT 1;"] > 0 and "unknown" not in times
+def test_flame_graph_of_sql(plain_ltrace, mariadb):
+    watch_queries(plain_ltrace, mariadb, "python", "The slowest SQL", 2)
+    picture = (plain_ltrace.folder / "sql.svg").read_text()
+    assert re.search(r"SELECT sleep\(\?\) \(\d+ms, 9", picture) and "(client.py:" in picture
+
+
+def test_slow_waits(plain_ltrace, mariadb):
+    text = watch_queries(plain_ltrace, mariadb, "python", "Slow, but not in SQL")
+    assert re.search(rf"libmariadb.*\d+<UNIX:\[->{mariadb.socket}\]>.*\n > libmariadb", text)
+
+
+def troubled(ltrace):
+    process = ltrace.spawn(build.program("troubled.c", flags="-g -O0 -pthread"))
+    process.wait_for_output("ready")
+    return process
+
+
+def line_of(marker):
+    lines = (PROGRAMS / "troubled.c").read_text().splitlines()
+    return next(f"troubled.c:{n + 1}" for n, line in enumerate(lines) if f"/* {marker} */" in line)
+
+
+def watch_trouble(ltrace, trouble, title, index=0):
+    process = troubled(ltrace)
+    return watch(ltrace, process, lambda: process.send(trouble), title, index)
+
+
+def test_hang(plain_ltrace):
+    process = troubled(plain_ltrace)
+    process.send("h")
+    process.wait_for_output("stuck")
+    process.wait_for(lambda: status_field(process.pid, "State") == "S", "the hang")
+    text = run(plain_ltrace, "A hang", pid=process.pid).stdout
+    assert f'lock="cache_lock", holder={process.pid}' in text and line_of("hang") in text
+
+
+def test_leak_of_memory(plain_ltrace):
+    assert line_of("leak") in watch_trouble(plain_ltrace, "l", "A leak")
+
+
+def test_leak_of_descriptors(plain_ltrace):
+    found = rows(watch_trouble(plain_ltrace, "l", "A leak", 1))
+    assert [(calls, rest.split()[0]) for _, calls, rest in found] == [(20, "open")]
+    assert found[0][2].endswith(line_of("descriptor"))
+
+
+def test_lock_contention(plain_ltrace):
+    table = watch_trouble(plain_ltrace, "c", "Lock contention")
+    seconds, _, rest = rows(table)[0]
+    assert seconds >= 0.05 and "<cache_lock> " in rest and rest.endswith(line_of("contention"))
 
 
 class Answer(BaseHTTPRequestHandler):

@@ -96,7 +96,7 @@ install_users_packages() {
     dpkg -s "${packages[@]}" >/dev/null || apt_install "${packages[@]}"
 }
 
-# slow_query ENGINE: the README's first example, on a client that is waiting for its input.
+# slow_query ENGINE: a slow query of a client that is waiting for its input.
 slow_query() {
     rm -rf data queries ./*.log trace
     mkdir data
