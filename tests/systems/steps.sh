@@ -109,7 +109,7 @@ slow_query() {
     exec 3>queries
     await client.log '^ready'
 
-    ltrace --engine="$1" -o trace -ttTg -w 1 -x mysql_real_query -p "$client" 2>messages.log 3>&- &
+    ltrace --engine="$1" -o trace -ttTg -w 5 -x mysql_real_query -p "$client" 2>messages.log 3>&- &
     local tracer=$!
     await "/proc/$client/status" 'TracerPid:\s+[1-9]'
     until grep -qs 'SELECT 0' trace; do
@@ -141,6 +141,7 @@ shows() {
 features() {
     local engine=$1
     selecting
+    attaching
     narrowing
     showing
     summing
@@ -158,8 +159,28 @@ selecting() {
     shows 'umask@SYS\(027\)' -f -L --syscalls=umask sh -c 'umask 027'
     shows 'umask@SYS\(027\)' -f -L --syscalls=umask --no-seccomp sh -c 'umask 027'
     shows '^python:gc__start\(1\)' -L --probe=python:gc__start python3 -Sc 'import gc; gc.collect(1)'
+    shows 'nanosleep\(0.1' --waits sleep 0.1
+    shows '^sql\("SELECT 7"\)' --sql python3 -Sc \
+        'import sqlite3; sqlite3.connect(":memory:").execute("SELECT 7")'
     ltrace --list -x 'fopen*' ls >shown
     has shown fopen
+}
+
+# Any folder with a cgroup.procs will do for a control group.
+attaching() {
+    sh -c 'perl -e "select undef, undef, undef, 0.05 while getppid" & echo $! >child; wait' &
+    local parent=$!
+    await child .
+    await "/proc/$(<child)/comm" perl
+    shows 'getppid\(\) += ' -e getppid --max-calls=1 --tree -p $parent
+    mkdir -p unit
+    cp child unit/cgroup.procs
+    shows 'getppid\(\) += ' -e getppid --max-calls=1 --cgroup=unit
+    ltrace --now -o shown -p $parent
+    has shown '^Thread .*\(sh\) in .*state="waiting"'
+    timeout 60 ltrace --engine="$engine" --duration=100ms -p $parent
+    kill "$(<child)"
+    rm child
 }
 
 narrowing() {
@@ -170,9 +191,7 @@ narrowing() {
     shows '^opendir\.\.closedir\("/usr"\)' --span=opendir..closedir ls /usr
     shows ' = ' --max-calls=2 ls /usr
     [[ $(grep -c = shown) == 2 ]]
-    sleep 600 &
-    timeout 60 ltrace --engine="$engine" --duration=100ms -p $!
-    kill $!
+    shows '^readdir\(.* = nil$' --before=1 --match=^closedir ls /usr
 }
 
 showing() {
@@ -181,6 +200,7 @@ showing() {
     shows 'argv=\[ "ls"\.\.\. \].* \[optind=1\]' -v -A 1 --show=optind -e getopt_long ls /usr
     shows '^ +[0-9.]+ \[0x[0-9a-f]+\] opendir\("/u"\.\.\.\) = ' -r -i -s 2 -a 0 -b -n 2 ls /usr
     shows 'Configuration::Set\(char const\*' -C apt-config dump nothing
+    shows 'read\(3</etc/debian_version>' -y -e read head /etc/debian_version
     shows '^ > ls\(' -w 3 -e opendir ls /usr
     shows '^open(64)?\("/dev/null", 577, 0666\) += 3$' --classic sh -c ': >/dev/null'
     shows $'\e\\[1mopendir' --color=always ls /usr
