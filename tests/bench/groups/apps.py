@@ -38,7 +38,8 @@ LANGUAGES = {
         "function f{this}() {{\n  f{before}();\n}}\n",
     ),
     "perl": Language(
-        "use Time::HiRes 'time';\nsub f0 {\n  my $start = time;\n  $angle = atan2($_, 2) for 1..CALLS;\n"
+        "use Time::HiRes 'time';\nsub f0 {\n  my $start = time;\n"
+        "  $angle = atan2($_, 2) for 1..CALLS;\n"
         "  open my $out, '>', 'out';\n  print $out time - $start, ' seconds';\n}\n",
         "sub f{this} {{\n  f{before}();\n}}\n",
     ),
