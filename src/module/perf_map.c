@@ -86,31 +86,20 @@ static void read_lines(struct perf_map *map, int fd)
     }
 }
 
-/* The id that the process has in its own PID namespace is the last of NSpid. */
-static long own_id(pid_t pid)
-{
-    char status[4096] = "";
-    proc_read(pid, "status", status, sizeof status);
-    char *at = strstr(status, "\nNSpid:");
-    long id = pid;
-    for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
-        id = strtol(at, &at, 10);
-    return id;
-}
-
 /* Anyone can write to /tmp, so only a file of the process's user, or of root, is believed. */
 static void read_more(struct perf_map *map, pid_t pid)
 {
+    struct proc_status status;
+    if (!proc_read_status(pid, &status))
+        return;
     char root[32], path[48];
     snprintf(root, sizeof root, "/proc/%d/root", pid);
-    snprintf(path, sizeof path, "/tmp/perf-%ld.map", own_id(pid));
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", status.own_id);
     int fd = file_open_regular(root, path);
     if (fd < 0)
         return;
     struct stat file;
-    struct proc_status status;
-    if (!fstat(fd, &file) && proc_read_status(pid, &status) &&
-        (!file.st_uid || file.st_uid == status.effective_user)) {
+    if (!fstat(fd, &file) && (!file.st_uid || file.st_uid == status.effective_user)) {
         if (file.st_ino != map->inode || file.st_size < map->offset)
             map->offset = 0;
         map->inode = file.st_ino;

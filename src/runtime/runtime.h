@@ -76,7 +76,7 @@ struct walk {
     const struct interpreter *interpreter;
     bool is_selective; /* a frame may have to be left out, or defined */
     uint8_t *text, *at, *limit;
-    const uint8_t *file;
+    const uint8_t *function, *file;
 };
 
 struct runtime {

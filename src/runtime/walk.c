@@ -58,6 +58,7 @@ static bool begin_definition(struct walk *walk, uint64_t id)
     put(walk, '\0');
     put(walk, 0); /* the offset */
     put(walk, 1); /* how many positions */
+    walk->function = walk->at;
     walk->limit = walk->at + APP_MAX_FUNCTION;
     return true;
 }
@@ -92,10 +93,21 @@ static bool has_part(const uint8_t *path, const char *part)
     return false;
 }
 
+/* A package's command, such as bin/gunicorn, only calls into the package. Python and Ruby name the
+ * code outside functions in angle brackets. */
+static bool is_launcher(const struct walk *walk)
+{
+    const uint8_t *name = walk->file;
+    for (const uint8_t *at = walk->file; *at; at++)
+        name = *at == '/' ? at + 1 : name;
+    const uint8_t *folder = name - MIN((size_t)(name - walk->file), sizeof "/bin/" - 1);
+    return *walk->function == '<' && has_part(folder, "/bin/") && !has_part(name, ".");
+}
+
 void walk_end_definition(struct walk *walk, uint64_t hash, int64_t line)
 {
     put(walk, '\0');
-    uint32_t flags = LOCATION_APPLICATION;
+    uint32_t flags = LOCATION_APPLICATION | (is_launcher(walk) ? LOCATION_LIBRARY : 0);
     for (const char *const *part = runtimes[walk->interpreter->runtime]->library_paths; *part;
          part++)
         flags |= has_part(walk->file, *part) ? LOCATION_LIBRARY : 0;

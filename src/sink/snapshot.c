@@ -27,8 +27,12 @@ static bool is_in_syscall(const struct call *call)
 
 static void add_id(struct snapshot_sink *self, const char *word, uint32_t id)
 {
-    buffer_add_format(self->out, "%s %u (", word, id);
-    words_add_name(self->out, thread_names_get(&self->names, id));
+    const char *name = thread_names_get(&self->names, id);
+    buffer_add_format(self->out, "%s %u", word, id);
+    if (!*name)
+        return;
+    buffer_add_text(self->out, " (");
+    words_add_name(self->out, name);
     buffer_add_char(self->out, ')');
 }
 

@@ -81,6 +81,17 @@ def test_lines_are_outside_libraries(ltrace, language):
     assert rows_by(run.text, "line") == {f"{app}:2": 2}
 
 
+@pytest.mark.parametrize(
+    "name, line", [("bin/serve", "lib/site-packages/db.py:2"), ("serve", "serve:2")]
+)
+def test_a_packages_command_is_not_the_application(plain_ltrace, name, line):
+    plain_ltrace.write("lib/site-packages/db.py", "import os\ndef main(): os.fsync(1)\n")
+    command = PYTHON, plain_ltrace.write(name, "import db\ndb.main()\n")
+    env = {"PYTHONPATH": "lib/site-packages"}
+    run = plain_ltrace.run(*FSYNC, "--by=line", "--format=json", *command, env=env)
+    assert rows_by(run.text, "line") == {f"{plain_ltrace.folder}/{line}": 1}
+
+
 def test_a_native_line_is_the_innermost_in_the_executable(ltrace):
     text = '#include <stdio.h>\nint main(void) {\n puts("a");\n fflush(stdout);\n}\n'
     source = build.source("lines.c", text)

@@ -20,7 +20,7 @@
 
 static const uint64_t tick_ns = 40 * NS_PER_MS, cgroup_interval_ns = 200 * NS_PER_MS;
 
-enum { PAGES_PER_SLICE = 32 };
+enum { PAGES_PER_SLICE = 32, MAX_SEARCH_ROUNDS = 32 };
 
 /* For the jobs that are under way when the trace ends. A hook may take this long to return. */
 static const uint64_t job_patience_ns = 3 * NS_PER_SECOND;
@@ -98,21 +98,70 @@ void core_debug(struct core *core, enum debug_topic topic, const char *format, .
     free(text);
 }
 
-static void search_attached(struct core *core)
+static void turn(struct core *core, uint64_t most_ns)
 {
+    if (UNLIKELY(core->backlogged.count)) {
+        uint64_t allowed_ns = backlog_work_off(core);
+        most_ns = MIN(most_ns, allowed_ns);
+    }
+    for (size_t kind = 0; kind < ENGINE_KINDS; kind++) {
+        struct engine *engine = core->engines[kind];
+        uint64_t allowed_ns = engine->poll ? engine->poll(engine) : most_ns;
+        most_ns = MIN(most_ns, allowed_ns);
+    }
+    loop_turn(&core->loop, most_ns);
+}
+
+static bool awaits_search(const struct task *task)
+{
+    struct proc_status status;
+    return task && traced_space(task_space(task))->search == SEARCH_NOT_BEGUN &&
+           !task_space(task)->is_partial && proc_read_status(task->tid, &status) &&
+           status.state != 'Z';
+}
+
+/* A living thread of each process that awaits its search, and is not in `seen` yet. */
+static pid_list list_unsearched(struct core *core, struct map *seen)
+{
+    pid_list tids = {0};
     MAP_EACH (entry, &core->loop.tasks) {
         const struct task *task = entry->value;
-        struct proc_status status;
-        if (traced_space(task_space(task))->search != SEARCH_NOT_BEGUN ||
-            task_space(task)->is_partial || !proc_read_status(task->tid, &status) ||
-            status.state == 'Z')
-            continue;
-        task_memory(task)->tid = task->tid;
-        if (core->config->now)
-            modules_list(task_space(task));
-        else
-            modules_search(task_space(task));
+        if (!map_get(seen, (uint64_t)task->process->pid) && awaits_search(task)) {
+            map_put(seen, (uint64_t)task->process->pid, core);
+            VECTOR_PUSH(&tids, task->tid);
+        }
     }
+    return tids;
+}
+
+/* The threads run during this, the slow part of an attach, and those that have their traps are
+ * served between one process and the next. So a process may fork before its turn, and the thread
+ * that stands for it may end. */
+static void search_attached(struct core *core)
+{
+    struct map seen = {0};
+    pid_list tids = list_unsearched(core, &seen);
+    for (int round = 0; tids.count && round < MAX_SEARCH_ROUNDS; round++) {
+        VECTOR_EACH (tid, &tids) {
+            const struct task *task = loop_task(&core->loop, *tid);
+            if (!awaits_search(task)) {
+                map_free(&seen);
+                continue;
+            }
+            task_memory(task)->tid = task->tid;
+            if (core->config->now)
+                modules_list(task_space(task));
+            else
+                modules_search(task_space(task));
+            recorder_deliver(&core->recorder);
+            if (tid + 1 < tids.items + tids.count)
+                turn(core, 0);
+        }
+        VECTOR_FREE(&tids);
+        tids = list_unsearched(core, &seen);
+    }
+    VECTOR_FREE(&tids);
+    map_free(&seen);
     recorder_deliver(&core->recorder);
 }
 
@@ -176,20 +225,6 @@ struct error *core_start(struct core *core, struct launch *launch)
     if (error && launch)
         launch_cancel(launch);
     return error;
-}
-
-static void turn(struct core *core, uint64_t most_ns)
-{
-    if (UNLIKELY(core->backlogged.count)) {
-        uint64_t allowed_ns = backlog_work_off(core);
-        most_ns = MIN(most_ns, allowed_ns);
-    }
-    for (size_t kind = 0; kind < ENGINE_KINDS; kind++) {
-        struct engine *engine = core->engines[kind];
-        uint64_t allowed_ns = engine->poll ? engine->poll(engine) : most_ns;
-        most_ns = MIN(most_ns, allowed_ns);
-    }
-    loop_turn(&core->loop, most_ns);
 }
 
 static void tick(struct core *core)

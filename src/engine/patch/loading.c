@@ -9,9 +9,10 @@
 #include "engine/patch/sandbox.h"
 #include "module/loader.h"
 
-enum { EAGER_ATTEMPTS = 256 };
+enum { EAGER_ATTEMPTS = 256, MAX_LOADING = 2 };
 
 static const uint64_t attempt_interval_ns = 2 * NS_PER_MS, slowest_kick_ns = 100 * NS_PER_MS;
+static const uint64_t loading_patience_ns = 250 * NS_PER_MS, queueing_ns = 10 * NS_PER_MS;
 
 static void refuse(struct fast_space *space, const char *reason, const char *detail)
 {
@@ -222,6 +223,20 @@ static bool wants_agent(const struct fast_space *space)
             fast_has_offers(space));
 }
 
+/* A process stands still while it loads the agent. If all the workers of a service did that at
+ * once, each would wait for our work on all the others. A hook cannot wait its turn. */
+static bool must_queue(const struct fast_space *space, uint64_t now)
+{
+    if (space->fast->hook.bytes || space->started_at == space->target->loop->stops_handled)
+        return false;
+    size_t loading = 0;
+    VECTOR_EACH (other, &space->fast->spaces)
+        if ((*other)->phase == AGENT_LOADING &&
+            now < (*other)->next_attempt_ns + loading_patience_ns && ++loading == MAX_LOADING)
+            return true;
+    return false;
+}
+
 static bool is_due(struct fast_space *space)
 {
     if (space->phase == AGENT_AWAITS_START && !space->entry_point)
@@ -230,6 +245,8 @@ static bool is_due(struct fast_space *space)
         return false;
     watch_own_malloc(space);
     uint64_t now = clock_now_ns();
+    if (must_queue(space, now))
+        return false;
     if (!space->wanted_since_ns)
         space->wanted_since_ns = now;
     if (now < space->rests_until_ns ||
@@ -325,6 +342,10 @@ uint64_t loading_kick(struct fast_space *space)
     uint64_t now = clock_now_ns(), due_ns = MAX(space->next_kick_ns, space->rests_until_ns);
     if (now < due_ns)
         return due_ns - now;
+    if (wants_agent(space) && must_queue(space, now)) {
+        space->next_kick_ns = now + queueing_ns;
+        return queueing_ns;
+    }
     pause_one(space);
     space->kicks++;
     uint64_t pause_ns = MIN(space->kicks * 40 * NS_PER_US, slowest_kick_ns);

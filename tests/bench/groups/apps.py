@@ -1,13 +1,17 @@
-"""Application frames, beside the same call without them; --now, beside py-spy"""
+"""Application frames, beside the same call without them; --now, beside py-spy; --tree"""
 
 import json
 import statistics
+import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from bench import Bench, Entrant, duration, from_pypi
+from bench import PROGRAMS, Bench, Entrant, duration, from_pypi
+from support import build
 from support.stacks import INTERPRETERS
 
 FRAMES = 32
+WORKERS = 64
 PY_SPY_VERSION = "0.4.3"
 
 
@@ -103,9 +107,31 @@ def measure_now(bench: Bench) -> None:
         bench.race("Looking at 9 threads of Python", entrants, repeat=3)
 
 
+def longest_pause(bench: Bench, options: Sequence[object]) -> float:
+    with bench.ltrace.spawn(build.program(PROGRAMS / "workers.c"), WORKERS) as master:
+        master.wait_for_output("ready")
+        if options:
+            run = bench.ltrace.run(*options, "--duration=1s", "-p", master.pid, timeout=120)
+            assert len(run.lines) == WORKERS + 4, run
+        else:
+            time.sleep(1)
+        assert master.finish() == 0
+        return statistics.median(map(float, master.stdout.split()[1:]))
+
+
+def measure_tree(bench: Bench) -> None:
+    tree = "--tree", "-e", "getenv", "--by=process"
+    print(f"From the attach to the detach, the longest pause of the median of {WORKERS} workers")
+    settings = {"untraced": (), "--tree": tree, "--tree --fast": (*tree, "--fast")}
+    for name, options in settings.items():
+        pauses = [longest_pause(bench, options) for _ in range(bench.rounds)]
+        print(f"  {name:28}{duration(statistics.median(pauses)):>11}", flush=True)
+
+
 def measure(bench: Bench) -> None:
     for engine, calls in ("--fast", 1000000), ("--engine=breakpoints", 20000):
         print(f"{engine} -w --save: a call, what {FRAMES} frames add to it, and the ratio")
         for name in LANGUAGES:
             measure_frames(bench, name, engine, bench.scaled(calls))
     measure_now(bench)
+    measure_tree(bench)
