@@ -116,7 +116,8 @@ static const struct sql_function libpq[] = {
 #define SQLITE_PREPARE "int (addr, string[arg3], hide(int), +addr*, addr*, @2 addr)"
 
 static const struct sql_function sqlite[] = {
-    {"sqlite3_step", SQL_ROLE_SQLITE_STEP, "int (addr, @1 {sqlite3_sql:string})"},
+    {"sqlite3_step", SQL_ROLE_SQLITE_STEP,
+     "int (addr, @1 {sqlite3_sql:string}, @1 {sqlite3_data_count:ulong})"},
     {"sqlite3_finalize", SQL_ROLE_SQLITE_FINALIZE, "void (addr)"},
     {"sqlite3_reset", SQL_ROLE_SQLITE_RESET, "void (addr)"},
     {"sqlite3_exec", SQL_ROLE_SQLITE_EXEC, "int (addr, string)"},

@@ -42,7 +42,7 @@ enum sql_role {
     SQL_ROLE_PQ_RESULT = 39,     /* connection + message */
     SQL_ROLE_PQ_FINISH = 40,     /* connection */
 
-    SQL_ROLE_SQLITE_STEP = 48,     /* statement, text */
+    SQL_ROLE_SQLITE_STEP = 48,     /* statement, text, its present row or 0 */
     SQL_ROLE_SQLITE_RESET = 49,    /* statement */
     SQL_ROLE_SQLITE_FINALIZE = 50, /* statement */
     SQL_ROLE_SQLITE_BIND = 51,     /* statement, index, the value unless it is NULL */

@@ -134,7 +134,7 @@ struct sql_gate *sql_gate_new(struct record_consumer *next, uint64_t max_calls)
     gate->counter = (struct sink){.leave = count_call, .event = ignore_event, .free = keep_sink};
     gate->decoder = decoder_new(gate->catalog);
     decoder_set_sink(gate->decoder,
-                     sql_stage_new(gate->catalog, gate->decoder, false, &gate->counter));
+                     sql_stage_new(gate->catalog, gate->decoder, false, NULL, &gate->counter));
     return gate;
 }
 

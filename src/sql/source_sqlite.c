@@ -2,7 +2,7 @@
  * between them the program is at work on the rows. */
 #include "sql/source.h"
 
-enum { TEXT = 1, INDEX = 1, VALUE = 2, PREPARED = 2, REST = 3, TEXT_ADDRESS = 4 };
+enum { TEXT = 1, INDEX = 1, ROW = 2, VALUE = 2, PREPARED = 2, REST = 3, TEXT_ADDRESS = 4 };
 enum { SQLITE_OK = 0, SQLITE_ABORT = 4, SQLITE_ROW = 100, SQLITE_DONE = 101 };
 
 static void fail(struct source_call *call, struct statement *statement)
@@ -25,8 +25,14 @@ static void begin(struct source_call *call)
     const struct value *text = source_item(call->values, TEXT);
     if (text->kind == VALUE_ADDRESS && !text->integer) /* SQLite is reading its schema */
         return;
+    bool began_unseen =
+        !map_get(call->sessions, call->handle) && source_number(source_item(call->values, ROW));
     struct session *session = source_session(call, SQL_SQLITE);
     source_enter_outer(call, session);
+    if (began_unseen) {
+        session_send(session, STATEMENT_SILENT, sql_text_of(""));
+        return;
+    }
     if (text->kind == VALUE_BYTES)
         session_send(session, STATEMENT_RUN, source_text(text));
     else

@@ -18,6 +18,7 @@ struct sql_process {
 struct sql_stage {
     struct stage stage;
     struct sql_output output;
+    struct reporter *reporter;
     struct map processes;
     struct arena values;
     struct buffer joined;
@@ -63,10 +64,12 @@ static void look_at(struct sql_stage *stage, const struct call *call, bool is_re
     const struct value *handle = source_item(source.values, 0);
     stage->output.origin = call;
     stage->output.now_ns = is_return ? call->end_ns : call->start_ns;
+    stage->output.delay_ns = is_return ? call->delay_ns : 0;
     if (handle->kind == VALUE_INTEGER || handle->kind == VALUE_ADDRESS) {
         source.handle = handle->integer;
         (is_return ? sources[kind]->leave : sources[kind]->enter)(&source);
     }
+    stage->output.delay_ns = 0;
     arena_reset(&stage->values);
 }
 
@@ -134,6 +137,10 @@ static void finish(struct sink *sink, uint64_t end_ns)
     MAP_EACH (entry, &stage->processes)
         end_process(entry->value, CALL_UNFINISHED);
     map_free(&stage->processes);
+    if (!stage->output.has_shown)
+        report(stage->reporter,
+               "--sql: no statement was seen; if a server's workers run them, add --tree; "
+               "otherwise --waits shows what the program waits for");
     sink_finish(stage->stage.next, end_ns);
 }
 
@@ -147,11 +154,12 @@ static void release(struct sink *sink)
 }
 
 struct sink *sql_stage_new(struct catalog *catalog, struct decoder *decoder, bool folds,
-                           struct sink *next)
+                           struct reporter *reporter, struct sink *next)
 {
     struct sql_stage *stage = NEW(struct sql_stage);
     stage->output = (struct sql_output){
         .next = next, .last_serial = decoder_last_serial(decoder), .folds = folds};
+    stage->reporter = reporter;
     sql_output_define(&stage->output, catalog);
     stage_init(&stage->stage, next);
 

@@ -4,6 +4,7 @@
 
 #include "decode/decoder.h"
 
-/* Takes `next`. With `folds`, each call gets its `statement`. */
+/* Takes `next`. With `folds`, each call gets its `statement`. `reporter`, which may be NULL, is
+ * told if there are none. */
 struct sink *sql_stage_new(struct catalog *catalog, struct decoder *decoder, bool folds,
-                           struct sink *next);
+                           struct reporter *reporter, struct sink *next);

@@ -109,6 +109,7 @@ struct statement *statement_new(struct sql_output *output, enum sql_dialect dial
     call->probe = output->probes[dialect];
     call->outcome = CALL_OPEN;
     call->inherited = false;
+    call->delay_ns = 0;
     call->note.pointer = NULL;
     call->end_ns = statement->resumed_ns = call->start_ns;
     find_parent(call);
@@ -130,6 +131,7 @@ void statement_announce(struct sql_output *output, struct statement *statement)
     if (statement->is_announced)
         return;
     statement->is_announced = true;
+    output->has_shown = true;
     const struct sql_values *values = &statement->values;
     struct buffer *arguments = &statement->arguments;
     add_head(arguments, values->has_more ? PAYLOAD_LIST_CUT : PAYLOAD_LIST, 1 + values->count);
@@ -148,6 +150,7 @@ void statement_charge(const struct sql_output *output, struct statement *stateme
     if (output->now_ns <= statement->resumed_ns)
         return;
     statement->call.end_ns += output->now_ns - statement->resumed_ns;
+    statement->call.delay_ns += MIN(output->delay_ns, output->now_ns - statement->resumed_ns);
     statement->resumed_ns = output->now_ns;
 }
 

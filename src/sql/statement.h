@@ -11,9 +11,11 @@ struct sql_output {
     const struct decoded_probe *probes[SQL_DIALECTS];
     uint64_t *last_serial;
     bool folds;
+    bool has_shown;
 
     const struct call *origin; /* the call that is being looked at; a new statement has its stack */
     uint64_t now_ns;
+    uint64_t delay_ns; /* the tracer's share of that call, at its return */
     struct buffer scratch;
 };
 

@@ -36,7 +36,7 @@ bool wire_is_text(const uint8_t *bytes, size_t size)
 
 void wire_announce(struct session *session, struct statement *statement)
 {
-    if (session->wire->is_confirmed)
+    if (session->wire->is_confirmed && statement->kind == STATEMENT_RUN)
         statement_announce(session->output, statement);
 }
 

@@ -215,7 +215,9 @@ static void execute(struct session *session, uint64_t portal)
         session_add(session, statement);
         wire_announce(session, statement);
     } else { /* its reply must not go to the next one */
-        session_send(session, STATEMENT_SILENT, sql_text_of(""))->step = EXECUTE;
+        statement = session_send(session, STATEMENT_SILENT, sql_text_of(""));
+        statement->step = EXECUTE;
+        statement->name = portal;
     }
 }
 

@@ -210,6 +210,26 @@ def test_sqlite_prepares_again_inside_a_step(fast_ltrace, connect, driver):
     ]
 
 
+def test_sqlite_statement_that_began_before_the_attach(plain_ltrace):
+    script = """if True:
+        import sqlite3
+        db = sqlite3.connect(":memory:")
+        run = lambda: db.execute("SELECT 1 UNION SELECT 2 UNION SELECT 3")
+        rows = run()
+        input("ready")
+        input((rows.fetchall(), run().fetchall(), "done"))"""
+    process = plain_ltrace.spawn("/usr/bin/python3", "-uc", script)
+    process.wait_for_output("ready")
+    run = plain_ltrace.attach(process.pid, "--sql")
+    process.send("\n")
+    process.wait_for_output("done")
+    assert [call.result for call in run.detach().calls] == ['"ok"']
+
+
+def test_no_statement_is_said(plain_ltrace):
+    assert "no statement was seen" in plain_ltrace.run("--sql", "-c", "true").stderr
+
+
 def packet(sequence, body):
     return struct.pack("<I", len(body))[:3] + bytes([sequence]) + body
 
