@@ -91,20 +91,35 @@ static pid_t await_first_stop(pid_t child)
     return child;
 }
 
+/* A child that is not followed has a memory of its own, and so has a thread at its exec. */
+static bool is_stopped_in_its_space(const struct task *task)
+{
+    struct stop stop;
+    return task->process->state != PROCESS_UNWANTED && ptrace_current_stop(task->tid, &stop) &&
+           stop.kind != STOP_EXEC;
+}
+
 pid_t hold_any_task(struct space *space)
 {
     if (!space->tasks)
         return await_first_stop(space->base.memory.tid);
     const struct task *likely = loop_task(space->loop, space->base.memory.tid);
-    if (likely && task_space(likely) == space && is_stopped(likely->tid))
+    if (likely && task_space(likely) == space && is_stopped_in_its_space(likely))
         return likely->tid;
-    SPACE_EACH_TASK (task, space) {
-        hold_request(task, false);
-        if (task->awaited)
-            hold_wait(space->loop, any_task_patience_ns);
-        task->awaited = false;
-        if (is_stopped(task->tid))
-            return task->tid;
+
+    /* A thread that sleeps in the kernel, deaf to the request, may soon wake. */
+    uint64_t start = clock_now_ns();
+    for (bool any_lives = true; any_lives && clock_now_ns() - start < any_task_patience_ns;) {
+        any_lives = false;
+        SPACE_EACH_TASK (task, space) {
+            hold_request(task, false);
+            if (task->awaited)
+                hold_wait(space->loop, any_task_patience_ns);
+            task->awaited = false;
+            if (is_stopped_in_its_space(task))
+                return task->tid;
+            any_lives |= !is_stopped(task->tid) && !is_zombie(task->tid);
+        }
     }
     return 0;
 }

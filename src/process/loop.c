@@ -221,9 +221,11 @@ static void dispatch(struct loop *loop, const struct stop *stop)
         (stop->signal == SIGTRAP || stop->kind == STOP_SYSCALL))
         task->waits_since_ns = loop->collected_ns;
     memory_cache_clear(loop->cache);
-    task_memory(task)->tid = task->tid;
+    bool is_wanted = task->process->state != PROCESS_UNWANTED;
+    if (LIKELY(is_wanted)) /* else its memory is not the space's */
+        task_memory(task)->tid = task->tid;
 
-    if (UNLIKELY(task->process->state == PROCESS_UNWANTED)) {
+    if (UNLIKELY(!is_wanted)) {
         ptrace_detach(task->tid, stop->signal);
         task_remove(task, NULL);
     } else if (UNLIKELY(stop->kind == STOP_EXITED)) {
