@@ -1,6 +1,7 @@
 """The program does not wait for the trace's reader or for another thread's vfork, and its own waits
 end when they should."""
 
+import json
 import os
 import re
 import signal
@@ -200,6 +201,7 @@ def test_timer_that_is_waited_for_is_not(plain_ltrace):
 
 
 CROWD = """
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -210,18 +212,28 @@ static void *work(void *unused) {
         unused = getenv("UNSET"), pthread_barrier_wait(&all);
     return unused;
 }
-int main(void) {
+int main(int stops, char **words) {
     static pthread_t threads[400];
     pthread_barrier_init(&all, NULL, 401);
     for (int i = 0; i < 400; i++)
         pthread_create(threads + i, NULL, work, NULL);
     dprintf(1, "pid %d\\n", getpid());
+    for (int i = 0; stops > 1 && i < 400; i++)
+        dlsym(NULL, words[1]);
     getchar();
     work(NULL);
     for (int i = 0; i < 400; i++)
         pthread_join(threads[i], NULL);
 }
 """
+
+
+def test_threads_whose_rings_have_gone_to_sleep(fast_ltrace):
+    """Each call of dlsym is on a breakpoint, and makes the tracer look at all rings."""
+    program = build.program(build.source("crowd.c", CROWD))
+    run = fast_ltrace.run("-e", "getenv+dlsym", "--format=json", program, "stops", log=True)
+    calls = [item for item in map(json.loads, run.lines) if item.get("name") == "getenv"]
+    assert len(calls) == 1203 and all(call["duration_ns"] > 0 for call in calls)
 
 
 @pytest.mark.sanitized

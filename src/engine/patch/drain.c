@@ -88,12 +88,56 @@ uint64_t drain_duration(const struct drain *drain, uint64_t ns)
     return (uint64_t)MIN((double)ns / drain->ns_per_count, 1e18);
 }
 
+static void move_ring(struct drain *drain, struct ring *ring, size_t index)
+{
+    struct ring *other = drain->rings.items[index];
+    drain->rings.items[other->index = ring->index] = other;
+    drain->rings.items[ring->index = index] = ring;
+}
+
+void drain_wake_ring(struct drain *drain, struct ring *ring)
+{
+    ring->idle_looks = 0;
+    if (ring->index >= drain->awake)
+        move_ring(drain, ring, drain->awake++);
+}
+
+/* Some looks pass between asking for the stop and sleeping, for a thread that was just leaving the
+ * agent. By then the looks have cost about as much as the stop will. */
+static void lull_idle_rings(struct drain *drain)
+{
+    enum { MIN_RINGS = 128, LOOKS_TO_ASK = 256, LOOKS_TO_SLEEP = LOOKS_TO_ASK + 16 };
+    for (size_t left = drain->rings.count < MIN_RINGS ? 0 : drain->awake; left; left--) {
+        struct ring *ring = drain->rings.items[left - 1];
+        if (++ring->idle_looks == LOOKS_TO_ASK)
+            __atomic_store_n(&ring->shared->owes_stop, 1, __ATOMIC_SEQ_CST);
+        else if (ring->idle_looks == LOOKS_TO_SLEEP)
+            move_ring(drain, ring, --drain->awake);
+    }
+}
+
+/* A thread may stay in the agent after it has recorded, as in a hook. */
+static void sweep_sleeping_rings(struct drain *drain)
+{
+    uint64_t now = clock_now_ns();
+    if (now < drain->next_sweep_ns)
+        return;
+    drain->next_sweep_ns = now + 20 * NS_PER_MS;
+    for (size_t i = drain->awake; i < drain->rings.count; i++) {
+        struct ring *ring = drain->rings.items[i];
+        if (__atomic_load_n(&ring->shared->head, __ATOMIC_RELAXED) != ring->tail)
+            drain_wake_ring(drain, ring);
+    }
+}
+
 struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t tid)
 {
     struct ring *ring = NEW(struct ring);
-    *ring = (struct ring){.shared = shared, .tid = tid, .since_ns = clock_now_ns()};
+    *ring = (struct ring){
+        .shared = shared, .tid = tid, .since_ns = clock_now_ns(), .index = drain->rings.count};
     shared->lost = 0;
     VECTOR_PUSH(&drain->rings, ring);
+    drain_wake_ring(drain, ring);
     return ring;
 }
 
@@ -108,9 +152,9 @@ void drain_set_bytes(struct ring *ring, const void *bytes, address_t remote, uin
 
 void drain_remove_ring(struct drain *drain, struct ring *ring)
 {
-    VECTOR_EACH (each, &drain->rings)
-        if (*each == ring)
-            *each = drain->rings.items[--drain->rings.count];
+    if (ring->index < drain->awake)
+        move_ring(drain, ring, --drain->awake);
+    move_ring(drain, ring, --drain->rings.count);
     for (size_t i = 0; ring->known_stacks && i < AGENT_KNOWN_STACKS; i++)
         buffer_free(&ring->known_stacks[i]);
     free(ring->known_stacks);
@@ -269,6 +313,7 @@ static unsigned look_at(struct drain *drain, struct ring *ring)
     uint64_t used = ring->head - ring->tail;
     if (!used)
         return 0;
+    ring->idle_looks = 0;
     if (used > ring->size || ring->head % RECORD_ALIGNMENT) {
         ring->head = align_down(ring->head, RECORD_ALIGNMENT);
         discard(drain, ring);
@@ -315,8 +360,10 @@ uint64_t drain_all(struct drain *drain)
         return UINT64_MAX;
     uint64_t horizon = drain_now(drain);
     unsigned fullest = 0;
-    VECTOR_EACH (ring, &drain->rings) {
-        unsigned eighths = look_at(drain, *ring);
+    if (UNLIKELY(drain->awake < drain->rings.count))
+        sweep_sleeping_rings(drain);
+    for (size_t i = 0; i < drain->awake; i++) {
+        unsigned eighths = look_at(drain, drain->rings.items[i]);
         fullest = MAX(fullest, eighths);
     }
     if (drain->heap.count)
@@ -334,8 +381,10 @@ uint64_t drain_all(struct drain *drain)
 void drain_insert(struct drain *drain, const struct record *record)
 {
     uint64_t pause_ns = drain->pause_ns;
-    if (!drain->is_paused)
+    if (!drain->is_paused) {
         drain_all(drain);
+        lull_idle_rings(drain);
+    }
     drain->pause_ns = MIN(pause_ns, drain->pause_ns);
     if (record->time_ns >= drain->last_ns) {
         drain->last_ns = record->time_ns;

@@ -16,7 +16,9 @@ struct ring {
     struct buffer
         *known_stacks; /* the native frames of each of the agent's; NULL until there is one */
     bool may_grow;
-    bool crowded; /* it may grow, and has been found half full; the thread owes a stop */
+    bool crowded;        /* it may grow, and has been found half full; the thread owes a stop */
+    size_t index;        /* among the drain's */
+    unsigned idle_looks; /* for the sake of other threads' stops, since it last had a record */
 
     uint64_t tail, head, lost;
     uint64_t next_time; /* of the record at `tail` */
@@ -25,7 +27,13 @@ struct ring {
 struct drain {
     struct record_consumer *consumer;
     struct reporter *reporter;
+    /* With many threads, looking at every ring would make each stop slow. So one that has long been
+     * empty goes to sleep, and its thread owes a stop to wake it. Those that are awake come first.
+     */
     VECTOR(struct ring *) rings;
+    size_t awake;
+    uint64_t next_sweep_ns; /* when those asleep are looked at too */
+
     VECTOR(struct ring *) heap; /* those with records to merge, by `next_time` */
     struct buffer copy;
     uint64_t last_ns;     /* no record goes back in time */
@@ -50,6 +58,9 @@ void drain_free(struct drain *drain);
 struct ring *drain_add_ring(struct drain *drain, struct agent_thread *shared, uint32_t tid);
 void drain_set_bytes(struct ring *ring, const void *bytes, address_t remote, uint32_t size);
 void drain_remove_ring(struct drain *drain, struct ring *ring);
+
+/* Its thread has stopped or ended. */
+void drain_wake_ring(struct drain *drain, struct ring *ring);
 
 /* Passes on all that has been recorded up to now. Returns how long it can wait to be called again.
  */

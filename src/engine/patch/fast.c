@@ -112,6 +112,7 @@ static void on_space_ended(struct engine *self, struct space *target)
     buffer_free(&space->inherited_calls);
     map_free(&space->thunks);
     map_free(&space->fallbacks);
+    map_free(&space->thread_pointers);
     free(space);
 }
 
@@ -169,6 +170,7 @@ static void on_delayed(struct engine *self, struct task *task, uint64_t delay_ns
 static enum verdict on_signal(struct engine *self, struct task *task)
 {
     (void)self;
+    threads_note_stop(task);
     return is_ready(task) ? signals_intercept(task) : VERDICT_DECLINED;
 }
 
@@ -221,6 +223,7 @@ static enum verdict on_hit(struct engine *self, struct task *task, struct edit *
     struct fast_space *space = task_fast_space(task);
     if (!space || space->phase == AGENT_REFUSED)
         return VERDICT_DECLINED;
+    threads_note_stop(task);
     if (threads_is_busy(task)) { /* with a request, or in a hook, whose calls are not traced */
         if (edit->address == space->agent.stop)
             thread_memory_serve(task);

@@ -100,8 +100,9 @@ struct fast_space {
     struct buffer inherited_calls; /* then, the open ones of the thread that forked */
     address_t prctl;
 
-    struct map thunks;    /* by what they replace, and plans by their probe */
-    struct map fallbacks; /* enum fallback, by the address of a trap */
+    struct map thunks;          /* by what they replace, and plans by their probe */
+    struct map thread_pointers; /* how many threads have each */
+    struct map fallbacks;       /* enum fallback, by the address of a trap */
 };
 
 struct fast_thread {

@@ -216,6 +216,7 @@ void thread_memory_return(struct task *task)
 {
     struct fast_space *space = task_fast_space(task);
     struct thread_memory *memory = task_thread_memory(task);
+    drain_wake_ring(&space->fast->drain, memory->ring);
     drain_ring(space->fast, memory);
     if (space->state.mode == AGENT_SUMS)
         counters_send_totals(space, memory);

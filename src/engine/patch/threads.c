@@ -58,6 +58,25 @@ static address_t find_binding(struct fast_space *space, address_t thread_pointer
     return vacant;
 }
 
+static uintptr_t users_of(const struct fast_space *space, address_t thread_pointer)
+{
+    return (uintptr_t)map_get(&space->thread_pointers, thread_pointer);
+}
+
+static void set_thread_pointer(struct fast_space *space, struct fast_thread *thread,
+                               address_t thread_pointer)
+{
+    address_t former = thread->thread_pointer;
+    if (users_of(space, former) > 1)
+        map_put(&space->thread_pointers, former, (void *)(users_of(space, former) - 1));
+    else
+        map_remove(&space->thread_pointers, former);
+    if (thread_pointer)
+        map_put(&space->thread_pointers, thread_pointer,
+                (void *)(users_of(space, thread_pointer) + 1));
+    thread->thread_pointer = thread_pointer;
+}
+
 static bool learn_thread_pointer(struct task *task)
 {
     struct registers registers;
@@ -67,7 +86,7 @@ static bool learn_thread_pointer(struct task *task)
     address_t thread_pointer = task_abi(task)->thread_pointer(task->tid, &registers);
     if (thread_pointer != thread->thread_pointer)
         unbind(task_fast_space(task), thread);
-    thread->thread_pointer = thread_pointer;
+    set_thread_pointer(task_fast_space(task), thread, thread_pointer);
     return thread_pointer != 0;
 }
 
@@ -75,6 +94,8 @@ static bool learn_thread_pointer(struct task *task)
  * that has ended, and whose stack the C library has used again. */
 static struct task *find_twin(const struct task *task)
 {
+    if (users_of(task_fast_space(task), traced_task(task)->fast->thread_pointer) < 2)
+        return NULL;
     SPACE_EACH_TASK (other, task_space(task)) {
         const struct fast_thread *thread = traced_task(other)->fast;
         if (other != task && thread &&
@@ -103,7 +124,7 @@ bool threads_bind(struct task *task)
         unbind(space, traced_task(twin)->fast);
         if (!has_ended(twin->tid))
             return false;
-        traced_task(twin)->fast->thread_pointer = 0;
+        set_thread_pointer(space, traced_task(twin)->fast, 0);
     }
     if (task->vforked_from || task->process->state == PROCESS_SILENT ||
         (!thread->memory && !(thread->memory = thread_memory_take(task))))
@@ -123,11 +144,19 @@ void threads_end(struct task *task)
     if (!traced->fast)
         return;
     unbind(task_fast_space(task), traced->fast);
+    set_thread_pointer(task_fast_space(task), traced->fast, 0);
     if (traced->fast->memory)
         thread_memory_return(task);
     free(traced->fast);
     traced->fast = NULL;
     traced->is_busy = NULL;
+}
+
+void threads_note_stop(const struct task *task)
+{
+    const struct thread_memory *memory = task_thread_memory(task);
+    if (memory)
+        drain_wake_ring(&task_fast_space(task)->fast->drain, memory->ring);
 }
 
 bool threads_is_busy(const struct task *task)

@@ -17,3 +17,6 @@ bool threads_is_busy(const struct task *task);
 
 /* At the agent's stop: delivers the deferred signal, or grows the ring. */
 enum verdict threads_settle(struct task *task);
+
+/* Call first at a trap or a signal. */
+void threads_note_stop(const struct task *task);

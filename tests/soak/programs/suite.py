@@ -2,6 +2,7 @@
 
 import sys
 import unittest
+from test import support
 
 
 class Verdicts(unittest.TestResult):
@@ -15,6 +16,7 @@ class Verdicts(unittest.TestResult):
             tests.clear()
 
 
+support.verbose = 0  # or some tests print what is random
 loader = unittest.TestLoader()
 suite = loader.loadTestsFromNames(f"test.{name}" for name in sys.argv[1:])
 if loader.errors:
