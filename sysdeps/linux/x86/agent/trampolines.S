@@ -34,18 +34,14 @@
 .endr
 .endm
 
-#define DIRECTION_FLAG 0x400
-
 /* Calls name(frame, rsi). The stack may be aligned in any way, which the agent does not mind. A
  * compiler's string instructions and a hook need the direction flag clear. */
 .macro call_and_settle name
     mov %rsp, %rdi
-    pushfq
-    .cfi_adjust_cfa_offset 8
-    pop %rax
-    .cfi_adjust_cfa_offset -8
-    test $DIRECTION_FLAG, %eax
-    jz 1f
+    scasb /* tells the direction, sooner than pushf */
+    cmp %rsp, %rdi
+    mov %rsp, %rdi
+    ja 1f
     cld
     call \name
     std
