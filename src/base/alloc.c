@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *block)
 {
@@ -20,6 +21,12 @@ void *alloc_zeroed(size_t count, size_t size)
 void *alloc_resize(void *block, size_t count, size_t size)
 {
     return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+}
+
+void *alloc_pages(size_t size)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return checked(pages == MAP_FAILED ? NULL : pages);
 }
 
 void *alloc_copy(const void *bytes, size_t size)

@@ -17,3 +17,6 @@ ALLOCATES char *alloc_string(const char *text);
 ALLOCATES char *alloc_substring(const char *text, size_t length);
 ALLOCATES char *alloc_format(const char *format, ...) PRINTF_LIKE(1, 2);
 ALLOCATES char *alloc_vformat(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+
+/* Release with munmap(). Unlike free(), that always gives the memory back to the system. */
+ALLOCATES void *alloc_pages(size_t size);

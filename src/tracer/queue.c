@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     CHUNK_SIZE = 64 << 10,
@@ -22,6 +23,9 @@ static const uint64_t busy_ns = 5 * NS_PER_MS;
 
 /* A reader that has taken nothing for this long has stopped. */
 static const uint64_t stopped_ns = 250 * NS_PER_MS;
+
+/* The chunks of a burst are kept for so long after it. */
+static const uint64_t spare_ns = 100 * NS_PER_MS;
 
 struct chunk {
     struct chunk *next;
@@ -49,6 +53,7 @@ struct queue {
     struct chunk *first, **last, *spare;
     size_t bytes; /* of chunks that are queued or being passed on */
     size_t spare_bytes;
+    uint64_t spares_until_ns; /* 0 if there has been no burst since they were last freed */
     size_t most_bytes; /* before a command waits; more while locating has to be caught up on */
     uint64_t taken_ns;
     bool is_satisfied, is_closed;
@@ -73,10 +78,24 @@ static struct chunk *chunk_new(struct queue *queue, size_t room)
         queue->spare = chunk->next;
         queue->spare_bytes -= CHUNK_SIZE;
     } else {
-        chunk = alloc_resize(NULL, 1, sizeof *chunk + capacity);
+        chunk = alloc_pages(sizeof *chunk + capacity);
     }
     *chunk = (struct chunk){.capacity = capacity};
     return chunk;
+}
+
+static void free_chunks(struct chunk *chunk)
+{
+    for (struct chunk *next; chunk; chunk = next) {
+        next = chunk->next;
+        munmap(chunk, sizeof *chunk + chunk->capacity);
+    }
+}
+
+static void wait_until(struct queue *queue, pthread_cond_t *condition, uint64_t until_ns)
+{
+    struct timespec time = {(time_t)(until_ns / NS_PER_SECOND), (long)(until_ns % NS_PER_SECOND)};
+    pthread_cond_timedwait(condition, &queue->lock, &time);
 }
 
 static bool reader_has_stopped(const struct queue *queue, uint64_t now)
@@ -102,11 +121,8 @@ static bool should_wait(const struct queue *queue, bool until_empty, uint64_t no
 
 static void wait_for_room(struct queue *queue, bool until_empty)
 {
-    for (uint64_t now; should_wait(queue, until_empty, now = clock_now_ns());) {
-        uint64_t until = now + busy_ns;
-        struct timespec time = {(time_t)(until / NS_PER_SECOND), (long)(until % NS_PER_SECOND)};
-        pthread_cond_timedwait(&queue->has_room, &queue->lock, &time);
-    }
+    for (uint64_t now; should_wait(queue, until_empty, now = clock_now_ns());)
+        wait_until(queue, &queue->has_room, now + busy_ns);
 }
 
 /* Hands over the chunk that is being filled, and starts one with `room`. An output thread that is
@@ -232,11 +248,11 @@ struct queue *queue_new(const struct trace_config *config, struct trace_viewer *
                             .may_wait = trace_may_wait_for_reader(config),
                             .in_step = config->in_step,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .has_chunk = PTHREAD_COND_INITIALIZER,
                             .last = &queue->first};
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&queue->has_chunk, &attributes);
     pthread_cond_init(&queue->has_room, &attributes);
     queue->filling = chunk_new(queue, 0);
     if (!queue->may_wait)
@@ -244,18 +260,10 @@ struct queue *queue_new(const struct trace_config *config, struct trace_viewer *
     return queue;
 }
 
-static void free_chunks(struct chunk *chunk)
-{
-    for (struct chunk *next; chunk; chunk = next) {
-        next = chunk->next;
-        free(chunk);
-    }
-}
-
 void queue_free(struct queue *queue)
 {
     queue->viewer->note_writes(queue->viewer, NULL);
-    free(queue->filling);
+    free_chunks(queue->filling);
     free_chunks(queue->first);
     free_chunks(queue->spare);
     losses_free(&queue->losses);
@@ -284,7 +292,7 @@ void queue_close(struct queue *queue)
     queue->deadline_ns = 0;
     tell_losses(queue, 0);
     publish(queue, 0, true, false);
-    free(queue->filling);
+    free_chunks(queue->filling);
     queue->filling = NULL;
     pthread_mutex_lock(&queue->lock);
     queue->is_closed = true;
@@ -326,15 +334,31 @@ static void retire(struct queue *queue, struct chunk *chunk)
     queue->bytes -= chunk->capacity;
     queue->taken_ns = clock_now_ns();
     queue->is_satisfied = queue->viewer->consumer->satisfied;
+    if (queue->bytes || chunk->size > CHUNK_SIZE / 4)
+        queue->spares_until_ns = queue->taken_ns + spare_ns;
     if (chunk->capacity == CHUNK_SIZE && queue->spare_bytes < USUAL_BYTES) {
         chunk->next = queue->spare;
         queue->spare = chunk;
         queue->spare_bytes += CHUNK_SIZE;
     } else {
-        free(chunk);
+        chunk->next = NULL;
+        free_chunks(chunk);
     }
     if (queue->bytes <= USUAL_BYTES / 2 || queue->bytes > 2 * (size_t)USUAL_BYTES)
         pthread_cond_signal(&queue->has_room);
+}
+
+static void await_chunk(struct queue *queue)
+{
+    if (!queue->spares_until_ns) {
+        pthread_cond_wait(&queue->has_chunk, &queue->lock);
+    } else if (clock_now_ns() < queue->spares_until_ns) {
+        wait_until(queue, &queue->has_chunk, queue->spares_until_ns);
+    } else {
+        free_chunks(queue->spare);
+        queue->spare = NULL;
+        queue->spare_bytes = queue->spares_until_ns = 0;
+    }
 }
 
 void queue_run(struct queue *queue)
@@ -343,7 +367,7 @@ void queue_run(struct queue *queue)
     while (queue->first || !queue->is_closed) {
         struct chunk *chunk = queue->first;
         if (!chunk) {
-            pthread_cond_wait(&queue->has_chunk, &queue->lock);
+            await_chunk(queue);
             continue;
         }
         queue->first = chunk->next;

@@ -1,25 +1,41 @@
 """Many calls and many symbols."""
 
+import time
+
 import pytest
 
 from support.ledger import IMPORTS, marked
-from support.process import code_of, status_field, tracer_of
+from support.process import code_of, status_field, tracer_of, wait_until
 from support.symbols import many_symbols
 
 
 @pytest.mark.parametrize("options", [(), ("-c",)], ids=["lines", "summary"])
 def test_memory_stays_flat(ltrace, options):
-    """Also when calls never return. tests/bench goes on to a million calls."""
+    """Also when calls never return. tests/bench goes on to a million calls.
+
+    The program may be done before the tracer is, and a burst has memory until it is over.
+    """
     process = ltrace.spawn(marked("stacks.c"), "on-request")
     process.send("1\n")
     process.wait_for_output("made 1$")
     ltrace.attach(process.pid, *IMPORTS, *options, "-o", "/dev/null", log=False)
-    sizes = []
-    for calls in 42000, 30000:
+
+    def make(calls):
         process.send(f"{calls}\n")
         process.wait_for_output(f"made {calls}$")
-        sizes.append(int(status_field(tracer_of(process.pid), "RssAnon")))
-    assert sizes[1] - sizes[0] < 100, "kB"
+
+    def size_kb():
+        return int(status_field(tracer_of(process.pid), "RssAnon"))
+
+    def steady_size_kb():
+        earlier = size_kb()
+        time.sleep(0.25)
+        return earlier == size_kb() and earlier
+
+    make(42000)
+    before = wait_until(steady_size_kb, "the tracer to catch up")
+    make(300000 if ltrace.is_fast else 30000)
+    wait_until(lambda: 0 < steady_size_kb() < before + 100, f"about {before} kB again")
 
 
 def test_fifty_thousand_symbols(ltrace):
