@@ -2,6 +2,7 @@
 
 import sys
 import unittest
+
 from test import support
 
 
