@@ -282,6 +282,26 @@ static bool collect(struct loop *loop)
     return !stop_queue_is_empty(&loop->stops);
 }
 
+/* On a busy machine, the thread may be waiting for the very core that we spin on. So after each
+ * further spin in vain, twice as many are left out. */
+static bool spin(struct loop *loop, uint64_t start)
+{
+    enum { MAX_DOUBLINGS = 6 };
+    if (loop->spins_to_skip) {
+        loop->spins_to_skip--;
+        return false;
+    }
+    while (clock_now_ns() - start < spin_ns) {
+        if (collect(loop)) {
+            loop->vain_spins = 0;
+            return true;
+        }
+    }
+    loop->spins_to_skip = (1U << loop->vain_spins) - 1;
+    loop->vain_spins = MIN(loop->vain_spins + 1, MAX_DOUBLINGS);
+    return false;
+}
+
 static void await_stops(struct loop *loop, uint64_t most_ns)
 {
     if (collect(loop))
@@ -290,9 +310,8 @@ static void await_stops(struct loop *loop, uint64_t most_ns)
     if (!most_ns)
         return;
     uint64_t start = clock_now_ns();
-    while (loop->has_spare_core && loop->is_brisk && clock_now_ns() - start < spin_ns)
-        if (collect(loop))
-            return;
+    if (loop->has_spare_core && loop->is_brisk && spin(loop, start))
+        return;
     if (is_crowded(loop))
         crowd_sleep(&loop->crowd, most_ns);
     else

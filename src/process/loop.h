@@ -81,6 +81,7 @@ struct loop {
     bool has_told_standstill;
     bool has_spare_core;
     bool is_brisk; /* the last stop came soon after the one before */
+    unsigned vain_spins, spins_to_skip;
 
     struct launch *launch; /* until the command has started */
     pid_t command;

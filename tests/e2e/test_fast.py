@@ -467,6 +467,12 @@ def test_cycles_inside_calls_leave_memory_flat(ltrace, selection):
     tracee = Steady.start(ltrace, "busy", "frantic")
     code, sizes = code_of(tracee.pid), []
     descriptors = os.listdir(f"/proc/{tracee.pid}/fd")
+
+    # Scratch memory near the program comes with the first breakpoint that is passed there, which
+    # would be in whichever cycle a busy thread is quicker than the agent.
+    run = ltrace.attach(tracee.pid, "--engine=breakpoints", *IMPORTS)
+    run.wait_for_trace("mark(")
+    run.detach()
     for _ in range(8):
         run = attach_on_trampolines(ltrace, tracee, *selection, "-c")
         tracee.request("b")

@@ -49,18 +49,28 @@ uint64_t backlog_work_off(struct core *core)
     return UINT64_MAX;
 }
 
-void backlog_add(struct space *space, const site_list *sites, size_t first)
+void backlog_take(struct space *space, site_list *sites)
 {
     struct backlog *backlog = &traced_space(space)->backlog;
-    if (!backlog->sites.count && first < sites->count)
-        VECTOR_PUSH(&space_core(space)->backlogged, space);
-    for (size_t i = first; i < sites->count; i++)
-        VECTOR_PUSH(&backlog->sites, sites->items[i]);
+    if (backlog->sites.count) {
+        VECTOR_EACH (site, sites)
+            VECTOR_PUSH(&backlog->sites, *site);
+        VECTOR_FREE(sites);
+        return;
+    }
+    backlog->sites = *sites;
+    *sites = (site_list){0};
+    VECTOR_PUSH(&space_core(space)->backlogged, space);
 }
 
 void backlog_inherit(struct space *space, const struct space *parent)
 {
-    backlog_add(space, &traced_space(parent)->backlog.sites, traced_space(parent)->backlog.done);
+    const struct backlog *theirs = &traced_space(parent)->backlog;
+    if (!theirs->sites.count)
+        return;
+    site_list sites = sites_copy(&theirs->sites);
+    backlog_take(space, &sites);
+    traced_space(space)->backlog.done = theirs->done;
 }
 
 void backlog_forget_module(struct space *space, const struct module *module)

@@ -6,8 +6,8 @@
 
 enum { SITES_PER_SLICE = 512 };
 
-/* Takes the sites from index `first` on. */
-void backlog_add(struct space *space, const site_list *sites, size_t first);
+/* Empties `sites`, which has some. */
+void backlog_take(struct space *space, site_list *sites);
 
 /* Plants one slice in some space, if that is due. Returns how long the loop may sleep. */
 uint64_t backlog_work_off(struct core *core);

@@ -34,7 +34,7 @@ static void want_running_sites(struct space *space, struct selector *selector)
     memory_cache_clear(space->loop->cache);
     select_resolved(selector);
     if (selector->sites.count > SITES_PER_SLICE)
-        backlog_add(space, &selector->sites, 0);
+        backlog_take(space, &selector->sites);
     else
         VECTOR_EACH (site, &selector->sites)
             sites_want_running(space, site, false);
@@ -75,15 +75,17 @@ static void search_modules(struct space *space, size_t first, bool running)
         leak_check_watch(space, module);
         ENGINES_TELL(core, module_changed, space, module, true);
     }
+    bool has_sites = selector.sites.count;
     if (running) {
         for (size_t i = 0; new_exports && i < first; i++)
             select_imports(&selector, modules->items[i]);
-        read_ahead_prototypes(core, &selector);
+        if (!is_rehearsed)
+            read_ahead_prototypes(core, &selector);
         want_running_sites(space, &selector);
     } else {
         want_new_sites(space, &selector, first, new_exports);
     }
-    if ((selector.sites.count || space_edits(space)->by_address.count > 1) &&
+    if ((has_sites || space_edits(space)->by_address.count > 1) &&
         !traced_space(space)->watches_exit)
         traced_space(space)->watches_exit = upkeep_watch_exit(space);
     VECTOR_FREE(&selector.sites);
