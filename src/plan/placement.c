@@ -13,7 +13,7 @@ struct placer {
     const struct convention *convention;
     const struct plan_function *function;
     struct spread *described; /* by parameter */
-    bool result_by_reference;
+    bool result_by_reference, lacks_parameter;
     struct usage usage; /* empty until it is needed */
 };
 
@@ -74,12 +74,27 @@ static size_t typed_count(const struct placer *placer)
     return count;
 }
 
-static bool convention_fits(const struct placer *placer)
+/* GCC does not name a convention, and the locations may be too few to tell it. */
+static bool reads_spare_register(struct placer *placer)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    const struct register_map *map = &placer->function->abi->moves->registers;
+    if (compiled->by_llvm || compiled->is_variadic || compiled->is_clone || !compiled->entry ||
+        typed_count(placer) < placer->prototype->parameter_count)
+        return false;
+    for (size_t word = placer->placement->unnamed.words;
+         word < placer->convention->variadic.word_count; word++)
+        if (usage_of(placer)->reads_at_once[map->entry_words[word]])
+            return true;
+    return false;
+}
+
+static bool convention_fits(struct placer *placer)
 {
     for (size_t i = 0; i < typed_count(placer); i++)
         if (is_contradicted(placer, i))
             return false;
-    return true;
+    return !reads_spare_register(placer);
 }
 
 /* The lowest word register that a location names; false if none does. */
@@ -205,6 +220,18 @@ static bool may_be_promoted(const struct placer *placer, size_t index)
     return place->kind == PLACE_STACK && type->kind != TYPE_INTEGER && type->kind != TYPE_REAL;
 }
 
+/* A parameter that has no location at the entry may be the one whose removal has moved the next. */
+static bool may_be_removed(const struct placer *placer, size_t index)
+{
+    const struct value_place *place = &placer->placement->parameters[index].place;
+    enum register_bank bank = place->kind == PLACE_REGISTERS ? place->pieces[0].bank : BANK_STACK;
+    uint32_t first, last;
+    for (size_t i = index; i < placer->prototype->parameter_count; i++)
+        if (spread_registers(&placer->described[i], bank, &first, &last))
+            return is_contradicted(placer, i);
+    return false;
+}
+
 static bool is_container(const struct type *type)
 {
     for (size_t i = 0; i < type->field_count; i++)
@@ -241,6 +268,7 @@ static void place_parameters(struct placer *placer, bool follows_convention)
         in_step &= !location->is_untyped;
         if (may_shift)
             in_step &= !is_contradicted(placer, i) && !may_be_promoted(placer, i) &&
+                       !may_be_removed(placer, i) &&
                        !(location->piece_count && location->pieces[0].kind == LOCATION_CONSTANT);
         if (in_step && may_drop && !drop_unused(placer, i) && may_shift)
             in_step = false;
@@ -251,6 +279,28 @@ static void place_parameters(struct placer *placer, bool follows_convention)
     }
     placer->placement->unnamed_are_unknown =
         !follows_convention || typed_count(placer) < placer->prototype->parameter_count;
+}
+
+/* Unoptimised clang leaves out an unused parameter that is passed by reference. Where no mangled
+ * name has put it back, the later ones would be shown at the wrong position. */
+static void drop_after_omitted(struct placer *placer)
+{
+    size_t count = placer->prototype->parameter_count, first = 0;
+    apply_convention(placer);
+    while (first < typed_count(placer) && !is_contradicted(placer, first))
+        first++;
+    if (first == typed_count(placer))
+        return;
+    const struct spread *described = &placer->described[first];
+    const struct value_place *expected = &placer->placement->parameters[first].place;
+    uint32_t lowest, highest;
+    bool is_later = expected->kind == PLACE_STACK
+                        ? spread_registers(described, BANK_STACK, &lowest, &highest) &&
+                              lowest > expected->stack_offset
+                        : described->holds_address == expected->holds_address;
+    for (size_t i = first; is_later && i < count; i++)
+        placer->described[i] = (struct spread){0};
+    placer->lacks_parameter = is_later;
 }
 
 static bool may_have_changed(const struct placer *placer)
@@ -285,6 +335,12 @@ static void place_c(struct placer *placer)
     bool is_64 = placer->prototype->model->word_size == sizeof(uint64_t);
     drop_doubtful(placer, compiled->by_llvm && !compiled->has_own_convention && is_64);
 
+    if (compiled->has_windows_convention && placer->convention->windows)
+        placer->convention = placer->convention->windows;
+    bool is_named = !compiled->has_own_convention || compiled->has_windows_convention;
+    if (compiled->by_llvm && !compiled->is_optimised && is_named && is_64)
+        drop_after_omitted(placer);
+
     /* LLVM names any other convention but regparm, and takes one of its own only on i386. */
     bool fits = fit_convention(placer) || (compiled->by_llvm && compiled->is_optimised && is_64);
     bool is_private = compiled->by_llvm && may_have_changed(placer) && !is_64;
@@ -295,7 +351,8 @@ static void place_c(struct placer *placer)
     bool is_confirmed = !result->may_be_by_reference || first_described_word(placer, &word);
 
     place_parameters(placer, is_usual && fits && is_confirmed && !is_private &&
-                                 !compiled->is_clone && !compiled->result_is_untyped);
+                                 !placer->lacks_parameter && !compiled->is_clone &&
+                                 !compiled->result_is_untyped);
     if (!is_plain && (!is_usual || !is_confirmed))
         placer->placement->result.place = (struct value_place){.kind = PLACE_UNKNOWN};
     check_result(placer);

@@ -68,6 +68,10 @@ static void add_failure_test(struct program *program, enum failure_test test,
         .integer = graph_integer(prototype->result, false),
         .operand = (uint64_t)ranges[test].first,
     };
+    if (prototype->result->kind == TYPE_REAL) { /* only the clauses count */
+        step.source = (struct capture_source){.kind = SOURCE_IMMEDIATE};
+        step.integer = (struct capture_integer){sizeof(uint64_t), .bits = 64};
+    }
     step.span = (uint64_t)ranges[test].last - step.operand;
     if (test == FAILS_KERNEL) {
         /* The kernel returns a whole word, whatever the prototype makes of it. */

@@ -10,7 +10,7 @@ struct sweep {
     struct usage *usage;
     struct prologue state;
     struct tracked_register in_body[MOVE_REGISTERS]; /* for the code that follows an epilogue */
-    bool has_body;
+    bool has_body, has_branched;
     bool is_set[MOVE_REGISTERS]; /* since the last call */
 };
 
@@ -32,26 +32,23 @@ static void note_move(struct sweep *sweep, const struct move *move)
     struct origin value = sweep->state.registers[from.number].bytes[0];
     bool from_frame = from.number == map->stack_pointer || from.number == map->frame_pointer;
     bool to_frame = to.number == map->stack_pointer || to.number == map->frame_pointer;
-    if (value.kind == ORIGIN_REGISTER)
+    if (value.kind == ORIGIN_REGISTER) {
         sweep->usage->reads_register[value.number] = true;
+        sweep->usage->reads_at_once[value.number] |= !sweep->has_branched;
+    }
     if (from.in_memory)
         note_access(sweep, from.number, from.offset, move->size);
     else if (move->kind == MOVE_READ ? !from_frame : !to_frame && (to.in_memory || from_frame))
         note_access(sweep, from.number, move->kind == MOVE_ADD ? from.offset : 0, 0);
 }
 
-/* A register that has not been set may be passed on, or only be left over. */
+/* A register that has not been set may be passed on, or only be left over. The first seldom is. */
 static void note_call(struct sweep *sweep)
 {
     const struct register_map *map = sweep->usage->map;
-    bool is_passed = false;
-    for (size_t word = map->common_words; word--;) {
-        unsigned number = map->entry_words[word];
-        is_passed |= !word;
-        if (is_passed || sweep->is_set[number])
-            note_access(sweep, number, 0, 0);
-        is_passed |= sweep->is_set[number];
-    }
+    for (size_t word = 0; word < map->common_words; word++)
+        if (!word || sweep->is_set[map->entry_words[word]])
+            note_access(sweep, map->entry_words[word], 0, 0);
     for (size_t word = 0; word < map->common_words; word++)
         sweep->state.registers[map->entry_words[word]] = (struct tracked_register){0};
     for (size_t i = 0; i < CAPTURE_VECTORS; i++)
@@ -71,6 +68,7 @@ static void note_transfer(struct sweep *sweep, enum move_flow flow, bool is_last
     else if (sweep->has_body)
         memcpy(sweep->state.registers, sweep->in_body, sizeof sweep->in_body);
     sweep->has_body |= has_frame;
+    sweep->has_branched = true;
 }
 
 void usage_find(struct usage *usage, const struct abi *abi, struct code code)

@@ -16,6 +16,7 @@ struct access {
 struct usage {
     const struct register_map *map;
     bool reads_register[MOVE_REGISTERS];
+    bool reads_at_once[MOVE_REGISTERS]; /* before any branch, and so for certain */
     VECTOR(struct access) accesses;
 };
 

@@ -278,6 +278,10 @@ static const char *result_fault(const struct prototype *prototype)
     if (prototype->failure == FAILS_NEVER || prototype->failure == FAILS_KERNEL ||
         is_number(result) || result->kind == TYPE_POINTER)
         return NULL;
+    if (result->kind == TYPE_REAL && prototype->failure == FAILS_ANY &&
+        prototype->cause == CAUSE_ERRNO &&
+        (!prototype->clause_count || prototype->clauses[0].kind == CLAUSE_NEW_ERRNO))
+        return NULL;
     return "only an integer or a pointer can be marked with errno, errcode or fails";
 }
 

@@ -43,7 +43,8 @@ struct compiled_function {
     bool by_llvm, is_optimised;
     bool is_local; /* the compiler may have seen all its callers */
     bool is_clone; /* f.isra.0 and the like, which take other arguments than f */
-    bool has_own_convention;
+    bool has_own_convention, has_windows_convention; /* only LLVM tells */
+    bool is_variadic;
     bool result_is_untyped;
 
     bool go_uses_registers;

@@ -4,6 +4,8 @@
 #include <dwarf.h>
 #include <string.h>
 
+enum { CC_LLVM_WIN64 = 0xc1 };
+
 struct signature {
     const struct type_maker *maker;
     struct debug_module *module;
@@ -165,6 +167,7 @@ static void take_ellipsis(struct signature *signature)
 {
     struct parameter *parameter =
         signature->count ? &signature->parameters[signature->count - 1] : NULL;
+    signature->compiled.is_variadic = true;
     const char *last = parameter && parameter->name ? parameter->name : "";
     if (parameter && type_is_string(parameter->type) && !strstr(signature->name, "scan") &&
         (strcasestr(last, "fmt") || strcasestr(last, "format") || strcasestr(last, "msg") ||
@@ -253,6 +256,7 @@ static void describe_code(struct signature *signature, address_t address)
     compiled->is_clone = (compiled->language < LANGUAGE_GO && is_clone(signature->name)) ||
                          convention == DW_CC_nocall;
     compiled->has_own_convention = convention != DW_CC_normal && convention != DW_CC_nocall;
+    compiled->has_windows_convention = convention == CC_LLVM_WIN64;
     compiled->go_uses_registers = strstr(producer, "regabi");
     compiled->go_dictionary = go_dictionary(signature->name);
 }

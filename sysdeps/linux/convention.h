@@ -83,6 +83,7 @@ struct convention {
     struct value_place (*place_argument)(const struct value_shape *shape,
                                          struct place_cursor *cursor);
     struct variadic_rules variadic;
+    const struct convention *windows; /* that of a function with the attribute ms_abi, or NULL */
 
     /* In place of the stack's address there is a bit for each word that could not be read. */
     bool marks_unread_words;

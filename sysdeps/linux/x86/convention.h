@@ -8,5 +8,5 @@
 #include "sysdeps/convention.h"
 
 extern const struct abi_model model_x86_64, model_i386;
-extern const struct convention convention_x86_64, convention_i386;
+extern const struct convention convention_x86_64, convention_i386, convention_windows;
 extern const struct move_reader moves_x86_64, moves_i386;

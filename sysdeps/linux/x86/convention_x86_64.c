@@ -144,4 +144,5 @@ const struct convention convention_x86_64 = {
     .variadic = {.word_count = ARGUMENT_WORDS,
                  .vector_count = ARGUMENT_VECTORS,
                  .uses_stack = true},
+    .windows = &convention_windows,
 };

@@ -63,7 +63,7 @@ class Score:
         return passed == shown and isinstance(passed, bool) == isinstance(shown, bool)
 
     def add(self, call: Call, row: dict) -> None:
-        missing = [VOID] * (len(call.arguments) - len(row["args"]))
+        missing = [{"unknown": True}] * (len(call.arguments) - len(row["args"]))
         pairs = zip(call.arguments, row["args"] + missing, strict=True)
         faults = [
             f"p{index} is {passed}, not {shown}"
