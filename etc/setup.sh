@@ -47,6 +47,7 @@ test_packages=(
     postgresql python3-{pymysql,aiomysql,psycopg2,psycopg,pg8000,asyncpg,apsw} ruby-{pg,sqlite3}
     libdbd-{mariadb,pg,sqlite3}-perl php-{pgsql,sqlite3}
     libmariadb-dev libpq-dev libsqlite3-dev libssl-dev libcurl4-openssl-dev libbz2-dev
+    libxml2-dev libglib2.0-dev pkg-config
     gdb "libstdc++6-$gcc_version-dbg" manpages-dev
     debuginfod dwz strace chromium tmux jq sqlite3 openssl curl xz-utils systemtap-sdt-dev
     "${release_packages[@]}" lintian man-db zsh bash-completion

@@ -37,7 +37,7 @@ _ltrace() {
     -p) _pids ;;
     --engine) mapfile -t COMPREPLY < <(compgen -W 'auto breakpoints fast' -- "$cur") ;;
     -u) mapfile -t COMPREPLY < <(compgen -u -- "$cur") ;;
-    -F | --config | -o | --output | -l | --library | --save | --load | --allocs | --hook | --cgroup)
+    -F | --config | --header | -o | --output | -l | --library | --save | --load | --allocs | --hook | --cgroup)
         _filedir
         ;;
     --format) _ltrace_words text json chrome folded flamegraph pprof ;;

@@ -27,6 +27,7 @@ _arguments -s -S \
     '--span=[show START..END as one call]:span' \
     '--max-calls=[detach after this many calls]:count' \
     '--duration=[detach after this time]:time' \
+    '*--header=[read prototypes from a C header]:header:_files' \
     '*'{-F+,--config=}'[read prototypes]:files and folders:_files' \
     '-s+[limit strings]:characters' \
     '-A+[limit arrays]:elements' \

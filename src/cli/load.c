@@ -2,6 +2,7 @@
 
 #include "cli/view.h"
 #include "record/saved.h"
+#include "sysdeps/syscalls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,13 +36,10 @@ bool load_selects(void *context, const struct probe_definition *probe)
         return options->sql;
     if (probe->kind == PROBE_USDT)
         return selects(config->usdt, probe->name, probe->module);
-    if (probe->kind == PROBE_SYSCALL) {
-        VECTOR_EACH (name, &config->syscalls)
-            if (!strcmp(*name, probe->name))
-                return true;
-        return config->all_syscalls && !config->syscalls.count;
-    }
-    return selects(config->imports, probe->name, probe->caller) ||
+    if (probe->kind == PROBE_SYSCALL)
+        return config->syscalls.count ? syscall_matches(&config->syscalls, probe->name)
+                                      : config->all_syscalls;
+    return selects(config->imports, probe->name, *probe->caller ? probe->caller : probe->module) ||
            selects(config->entries, probe->name, probe->module) ||
            selects(config->libraries, probe->name, probe->module);
 }

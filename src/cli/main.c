@@ -2,6 +2,8 @@
 #include "cli/load.h"
 #include "cli/options.h"
 #include "cli/view.h"
+#include "header/header.h"
+#include "sysdeps/abi.h"
 #include "tracer/trace.h"
 
 #include <locale.h>
@@ -18,14 +20,31 @@ static struct error *describe(enum action action)
     return output.failure ? error_from_errno(output.failure, "cannot write to stdout") : NULL;
 }
 
+static struct error *read_headers(struct options *options)
+{
+    VECTOR(const struct abi_model *) models = {0};
+    for (const struct abi *const *abi = abi_all; *abi; abi++)
+        VECTOR_PUSH(&models, (*abi)->model);
+    VECTOR_PUSH(&models, NULL);
+    struct error *error =
+        headers_read(&options->header_names, models.items, &options->config.headers);
+    VECTOR_FREE(&models);
+    return error;
+}
+
 static struct error *run(struct options *options, int *status)
 {
+    if (options->header_names.count && options->load_path)
+        return error_new("a saved trace has its prototypes; give --header together with --save");
+    struct error *error = options->header_names.count ? read_headers(options) : NULL;
+    if (error)
+        return error;
     if (options->list)
         return list_run(options, status);
     if (options->load_path)
         return load_run(options, status);
     struct view *view;
-    struct error *error = view_open(options, &view);
+    error = view_open(options, &view);
     if (error)
         return error;
     bool is_tracer;

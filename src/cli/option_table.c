@@ -82,6 +82,13 @@ static struct error *add_prototypes(struct options *options, UNUSED const struct
     return NULL;
 }
 
+static struct error *add_header(struct options *options, UNUSED const struct option_row *row,
+                                const char *text)
+{
+    VECTOR_PUSH(&options->header_names, text);
+    return NULL;
+}
+
 static struct error *add_variable(struct options *options, UNUSED const struct option_row *row,
                                   const char *text)
 {
@@ -247,6 +254,7 @@ const struct option_row option_rows[] = {
 
     {.help = "What to show"},
     {'F', "config", "PATHS", "prototype files and folders, separated by ':'", .apply = add_prototypes},
+    {0, "header", "FILE", "prototypes from a C header, such as libxml/parser.h", .apply = add_header},
     {'s', NULL, "N", "at most N characters of a string (32)", option_set_number, AT(config.limits.string), .most = INT32_MAX},
     {'A', NULL, "N", "at most N elements of an array (4)", option_set_number, AT(config.limits.array), .most = INT32_MAX},
     {'y', "decode-fds", NULL, "name descriptors, streams, functions and variables", option_set_flag, AT(names)},

@@ -5,6 +5,7 @@
 #include "cli/groups.h"
 #include "cli/modes.h"
 #include "cli/option_table.h"
+#include "header/header.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -287,6 +288,9 @@ static void settle_display(struct options *options)
                               : (enum time_style)MIN(options->time_count, TIME_EPOCH);
     /* The time is what these are about. */
     display->durations |= options->span_start || options->narrow.slower_than_ns != NARROW_ANY_TIME;
+    options->config.times_left_calls =
+        !config->classic && (display->durations || options->save_path ||
+                             (!options->summary && options->format != FORMAT_TEXT));
     options->table.json = options->format == FORMAT_JSON;
 }
 
@@ -355,6 +359,8 @@ void options_free(struct options *options)
     VECTOR_FREE(&config->syscalls);
     VECTOR_FREE(&config->variables);
     VECTOR_FREE(&config->prototype_paths);
+    VECTOR_FREE(&options->header_names);
+    headers_free(config->headers);
     VECTOR_FREE(&options->table.keys);
     narrow_options_free(&options->narrow);
     arena_free(&options->arena);

@@ -24,6 +24,7 @@ enum format {
 struct options {
     enum action action;
     struct trace_config config;
+    string_list header_names;
     const char *output_path, *save_path, *load_path, *allocs_path;
 
     struct display display; /* but for what depends on the output */

@@ -2,6 +2,7 @@
 #include "code/edits.h"
 
 #include "code/journal.h"
+#include "code/jumps.h"
 
 static void hide_traps(const struct edits *edits, address_t from, uint8_t *bytes, size_t size)
 {
@@ -25,9 +26,16 @@ static size_t read_without_traps(struct memory_reader *reader, address_t from, v
     return count;
 }
 
+static size_t read_original(struct memory_reader *reader, address_t from, void *to, size_t size)
+{
+    struct edits *edits = CONTAINER_OF(reader, struct edits, original);
+    return edits_read_original(edits, from, to, size) ? size : 0;
+}
+
 void edits_init(struct edits *edits, struct space *space)
 {
-    *edits = (struct edits){.without_traps = {read_without_traps}, .space = space};
+    *edits = (struct edits){
+        .without_traps = {read_without_traps}, .original = {read_original}, .space = space};
 }
 
 void edit_free(struct edit *edit)

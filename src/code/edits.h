@@ -63,6 +63,7 @@ struct edit {
 
 struct edits {
     struct memory_reader without_traps; /* reads the memory as if none were there */
+    struct memory_reader original;      /* and as if no jumps were, either; all or nothing */
     struct space *space;
     struct map by_address;
     VECTOR(struct edit *) wanted;

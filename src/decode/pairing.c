@@ -254,9 +254,27 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
     end_call(pairing, thread->process, open, CALL_RETURNED);
 }
 
+static void jump_out(struct pairing *pairing, struct decoded_thread *thread,
+                     const struct record *record)
+{
+    charge(thread, follow(thread->innermost), record->time_ns);
+    for (struct open_call *open;
+         (open = follow(thread->innermost)) && open->frame <= record->frame;) {
+        thread->innermost = open->call.parent;
+        open->call.end_ns = MAX(open->call.end_ns, record->time_ns);
+        open->call.was_left = true;
+        if (open->frame >= record->address)
+            end_call(pairing, thread->process, open, CALL_UNFINISHED);
+    }
+}
+
 void pairing_left(struct pairing *pairing, struct decoded_thread *thread,
                   const struct record *record)
 {
+    if (!record->probe) {
+        jump_out(pairing, thread, record);
+        return;
+    }
     struct open_call *open = find_returning(thread, record);
     if (!open)
         return;

@@ -169,6 +169,7 @@ static void read_dynamic(struct elf_image *image)
     VECTOR_EACH (offset, &values.needed)
         VECTOR_PUSH(&image->info.needed, elf_string(image->dynamic_symbols.strings, *offset));
     VECTOR_FREE(&values.needed);
+    image->info.init = unbiased(image, of[DT_INIT]);
     image->info.got = unbiased(image, of[DT_PLTGOT]);
     image->hash = unbiased(image, of[DT_HASH]);
     image->gnu_hash = unbiased(image, values.gnu_hash);

@@ -21,6 +21,7 @@ struct elf_info {
     bool relocatable; /* ET_DYN */
     bool has_go;      /* holds code from the Go compiler */
     address_t entry;
+    address_t init;       /* DT_INIT, or 0 */
     address_t start, end; /* of all segments */
     address_t dynamic;    /* PT_DYNAMIC, or 0 */
     address_t got;        /* DT_PLTGOT, or 0 */

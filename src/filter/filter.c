@@ -2,6 +2,7 @@
 
 #include "base/demangle.h"
 #include "base/map.h"
+#include "filter/clones.h"
 #include "filter/rule.h"
 
 #include <fnmatch.h>
@@ -10,7 +11,7 @@
 
 #define IDENTIFIER "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-enum { MAX_SPELLINGS = 6, MAX_CLUES = 16 };
+enum { MAX_SPELLINGS = 7, MAX_CLUES = 16 };
 
 struct filter {
     filter_rule_list rules;
@@ -68,6 +69,14 @@ static char *clue_of(const struct pattern *pattern)
     return alloc_substring(text, length);
 }
 
+static address_t address_of(const struct pattern *pattern)
+{
+    char *end = NULL;
+    bool is_number = pattern->kind == PATTERN_LITERAL && !strncasecmp(pattern->text, "0x", 2);
+    address_t address = is_number ? strtoull(pattern->text, &end, 16) : 0;
+    return end && !*end ? address : 0;
+}
+
 /* Keeps the rules from `first` on as one option, or drops them after an error. */
 static struct error *finish_option(struct filter *filter, size_t first, struct error *error)
 {
@@ -82,6 +91,7 @@ static struct error *finish_option(struct filter *filter, size_t first, struct e
         rule->index = i;
         rule->option = filter->option_count;
         rule->clue = clue_of(&rule->symbol);
+        rule->address = address_of(&rule->symbol);
         if (rule->symbol.kind == PATTERN_LITERAL)
             rule->next_of_name = name_map_put(&filter->literals, name, strlen(name), rule);
     }
@@ -148,7 +158,7 @@ static bool matches_path(const struct filter_rule *rule, const char *path)
 static bool matches_module(const struct filter_rule *rule, const struct filter_module *module)
 {
     const struct pattern *library = &rule->library;
-    if (library->text && strcmp(library->text, "MAIN") == 0)
+    if (library->text ? strcmp(library->text, "MAIN") == 0 : rule->address != 0)
         return module->is_main;
     if (!rule->library_is_path && pattern_matches(library, module->name))
         return true;
@@ -307,17 +317,43 @@ static bool decide(struct filter_view *view)
     return selected;
 }
 
+/* Coming to a cold part is no call, so only a rule that asks for one selects it. */
+static void keep_those_for_cold_parts(struct filter_view *view)
+{
+    size_t kept = 0;
+    VECTOR_EACH (match, &view->matches)
+        if (!(*match)->selects || ((*match)->symbol.text && strstr((*match)->symbol.text, "cold")))
+            view->matches.items[kept++] = *match;
+    view->matches.count = kept;
+}
+
 bool filter_view_selects(struct filter_view *view, const char *symbol)
 {
     struct spellings spellings = {.items = {symbol}, .count = 1};
+    size_t length = clone_origin_length(symbol);
+    if (length)
+        spellings.items[spellings.count++] = alloc_substring(symbol, length);
     if (is_worth_demangling(view, symbol))
-        add_demangled(&spellings, symbol);
+        add_demangled(&spellings, spellings.items[spellings.count - 1]);
     view->matches.count = 0;
     for (size_t i = 0; i < spellings.count; i++)
         find_matches(view, spellings.items[i]);
     for (size_t i = 1; i < spellings.count; i++)
         free((void *)spellings.items[i]);
+    if (view->matches.count && is_cold_part(symbol))
+        keep_those_for_cold_parts(view);
     return decide(view);
+}
+
+bool filter_view_next_address(struct filter_view *view, size_t *at, address_t *address)
+{
+    while (*at < view->rule_count) {
+        struct filter_rule *rule = view->filter->rules.items[(*at)++];
+        *address = rule->address;
+        if (rule->address && rule->selects && view->applies[rule->index])
+            return rule->has_selected = true;
+    }
+    return false;
 }
 
 static bool option_has_selected(const struct filter *filter, size_t option)

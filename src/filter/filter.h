@@ -40,8 +40,11 @@ bool filter_is_empty(const struct filter *filter);
 struct filter_view *filter_view_new(struct filter *filter, const struct filter_module *module);
 void filter_view_free(struct filter_view *view);
 
-/* Also notes which rules have selected something. */
+/* Also notes which rules have selected something. A function's name stands for its clones too. */
 bool filter_view_selects(struct filter_view *view, const char *symbol);
+
+/* The addresses that rules give in place of names, one per call; start with *at = 0. */
+bool filter_view_next_address(struct filter_view *view, size_t *at, address_t *address);
 
 /* The selecting rules that have selected nothing, as typed, one per call; start with *at = 0.
  * NULL at the end. A wildcard counts only if its whole option has selected nothing. */

@@ -11,6 +11,7 @@ struct filter_rule {
     bool selects;
     struct pattern symbol, library;
     bool library_is_path;
+    address_t address; /* if `symbol` is one; else 0 */
 
     /* The library's path with symbolic links resolved, or NULL. For a glob, that of the
      * directories before the first wildcard, and `glob_rest` is what follows them. */

@@ -1,1 +1,1 @@
-ltrace_module(probe USES filter module plan)
+ltrace_module(probe USES filter header module plan)

@@ -58,11 +58,13 @@ struct trace_config {
     bool no_seccomp;
 
     string_list prototype_paths; /* -F, split at the colons */
+    struct headers *headers;     /* --header, or NULL */
     bool classic;                /* --classic: follow the pointers in DWARF's structs */
     struct plan_limits limits;
-    bool wants_values;  /* else payloads are empty, and failures unknown */
-    bool wants_names;   /* of threads */
-    bool wants_callers; /* a location for each call's return address */
+    bool wants_values;     /* else payloads are empty, and failures unknown */
+    bool wants_names;      /* of threads */
+    bool times_left_calls; /* those that an exception or longjmp leaves, even if they are patched */
+    bool wants_callers;    /* a location for each call's return address */
     struct trace_digest digest;
 
     /* How many native frames to capture, and how many of the application's. Either is more than

@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "elf/debug.h"
+#include "header/header.h"
 #include "probe/usdt.h"
 #include "probe/variables.h"
 #include "proto/build.h"
@@ -23,6 +24,7 @@ struct registry {
     struct probe unselected;
     VECTOR(struct probe *) probes;
     struct buffer key;
+    bool has_warned;     /* that the headers are for another ABI */
     struct map debugged; /* images that the libraries know by their debug information */
 };
 
@@ -50,6 +52,31 @@ void registry_free(struct registry *registry)
     free(registry);
 }
 
+struct reporter *registry_reporter(const struct registry *registry)
+{
+    return registry->reporter;
+}
+
+/* Preprocessing has settled the sizes of types, so the headers serve one ABI. */
+static void use_headers(struct registry *registry, struct proto_library *library,
+                        const struct abi *abi)
+{
+    struct scope *scope = headers_scope(registry->config->headers);
+    if (scope->maker.model == abi->model)
+        proto_library_use_headers(library, scope);
+}
+
+static void explain_unused_headers(struct registry *registry, const struct abi *abi)
+{
+    struct headers *headers = registry->config->headers;
+    if (!headers || headers_scope(headers)->maker.model == abi->model || registry->has_warned)
+        return;
+    registry->has_warned = true;
+    report(registry->reporter,
+           "--header is not used for %s programs; name their compiler, as in CC='cc -m%d'",
+           abi->model->name, 8 * abi->model->word_size);
+}
+
 struct proto_library *registry_library(struct registry *registry, const struct abi *abi)
 {
     struct proto_library *library = map_get(&registry->libraries, abi->audit_arch);
@@ -57,6 +84,8 @@ struct proto_library *registry_library(struct registry *registry, const struct a
         /* A second ABI reads the same files, and would only repeat their errors. */
         library = proto_library_new(abi->model, &registry->config->prototype_paths,
                                     registry->libraries.count ? NULL : registry->reporter);
+        if (registry->config->headers)
+            use_headers(registry, library, abi);
         if (registry->config->classic)
             proto_library_follow_inner_pointers(library);
         map_put(&registry->libraries, abi->audit_arch, library);
@@ -260,6 +289,7 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
             variable_prototype(library, probe->operands, abi->model, &registry->arena), "--show",
             true};
 
+    explain_unused_headers(registry, abi);
     struct definer definer = {registry, home, probe->own_address};
     struct proto_query query = {.name = probe->name,
                                 .near_modules = &probe->home,

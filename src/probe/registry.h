@@ -31,6 +31,7 @@ struct registry;
 
 struct registry *registry_new(const struct trace_config *config, struct reporter *reporter);
 void registry_free(struct registry *registry);
+struct reporter *registry_reporter(const struct registry *registry);
 
 /* Reads the -F files now, so that their errors come before the trace. */
 struct proto_library *registry_library(struct registry *registry, const struct abi *abi);

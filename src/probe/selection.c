@@ -1,6 +1,8 @@
 #include "probe/selection.h"
 
+#include "filter/clones.h"
 #include "module/loader.h"
+#include "probe/addresses.h"
 
 #include <string.h>
 
@@ -8,7 +10,8 @@ bool sites_contain(const site_list *sites, const struct probe_site *site)
 {
     VECTOR_EACH (known, sites)
         if (known->kind == site->kind && (known->home == site->home || site->kind == SITE_ENTRY) &&
-            (known->probe == site->probe || site->kind != SITE_USDT) &&
+            (known->probe == site->probe ||
+             (site->kind != SITE_USDT && site->kind != SITE_IMPORT_LOAD)) &&
             !known->probe->sql == !site->probe->sql)
             return true;
     return false;
@@ -50,12 +53,6 @@ static void add_site(struct selector *selector, const struct probe_site *site)
 }
 
 /* Definitions. */
-
-static bool is_cold_part(const char *name)
-{
-    const char *found = strstr(name, ".cold");
-    return found && (found[5] == '\0' || found[5] == '.');
-}
 
 static struct probe *entry_probe(struct selector *selector, const struct module *module,
                                  const char *name, address_t own_address, bool is_resolver)
@@ -99,6 +96,24 @@ static void add_entry(struct selector *selector, const struct module *module,
         add_site(selector, &site);
 }
 
+static void add_address(struct selector *selector, const struct module *module, address_t address)
+{
+    struct addressed found;
+    char *number = alloc_format("%#llx", (unsigned long long)address);
+    struct error *error = address_examine(module, selector->space->abi, address, &found);
+    size_t first = selector->sites.count;
+    if (error) {
+        report_error(registry_reporter(selector->registry),
+                     error_wrap(error, "-x %s is refused", number));
+    } else {
+        found.symbol.name = found.symbol.name ? found.symbol.name : number;
+        add_entry(selector, module, &found.symbol);
+        if (selector->sites.count > first)
+            selector->sites.items[first].uncalled |= !found.is_entry;
+    }
+    free(number);
+}
+
 static void select_entries(struct selector *selector, const struct module *module)
 {
     struct filter_view *view = view_of(selector->config->entries, module);
@@ -115,6 +130,9 @@ static void select_entries(struct selector *selector, const struct module *modul
         if (chosen)
             add_entry(selector, module, chosen);
     }
+    address_t address;
+    for (size_t at = 0; view && filter_view_next_address(view, &at, &address);)
+        add_address(selector, module, address);
     view_free(view);
 }
 
@@ -206,6 +224,7 @@ struct import_search {
     struct filter_view *view;
     VECTOR(struct exporter) exporters; /* that -l selects */
     struct map names;                  /* of the selected slots, by address */
+    struct map sighted;                /* the slots that some instruction uses */
     bool beyond_stubs;                 /* some slot may be used outside the PLT */
     enum sql_importer sql;             /* if it is not 0, only the imports of --sql are sought */
 };
@@ -217,11 +236,12 @@ bool selects_library(const struct trace_config *config, const struct module *mod
     return view != NULL;
 }
 
-/* The start-up files reach these through the GOT, not the program. */
+/* The start-up files and the unwinder reach these through slots, not the program. */
 static bool is_runtime_plumbing(const char *name)
 {
     return !strcmp(name, "__libc_start_main") || !strcmp(name, "__cxa_finalize") ||
-           !strcmp(name, "__gmon_start__") || !strncmp(name, "_ITM_", 5);
+           !strcmp(name, "__gmon_start__") || !strncmp(name, "_ITM_", 5) ||
+           !strcmp(name, "__gxx_personality_v0") || !strcmp(name, "__gcc_personality_v0");
 }
 
 static bool is_selected(const struct import_search *imports, const char *name, bool by_got)
@@ -272,6 +292,15 @@ static void select_slots(struct import_search *imports)
     }
 }
 
+static struct probe *import_probe(const struct import_search *imports, const char *name)
+{
+    struct probe wanted = {.kind = PROBE_IMPORT,
+                           .name = name,
+                           .qualified = !imports->selector->config->default_imports,
+                           .sql = sql_import(imports->sql, name)};
+    return registry_probe(imports->selector->registry, imports->module, &wanted);
+}
+
 static void found_use(struct got_slot_search *search, const struct got_slot_use *use)
 {
     static const enum site_kind kinds[] = {[GOT_SLOT_JUMP] = SITE_IMPORT_JUMP,
@@ -284,18 +313,43 @@ static void found_use(struct got_slot_search *search, const struct got_slot_use 
     if (!name ||
         (use->unconfirmed && !module_has_instruction(module, selector->space->abi, use->address)))
         return;
-    struct probe wanted = {.kind = PROBE_IMPORT,
-                           .name = name,
-                           .qualified = !selector->config->default_imports,
-                           .sql = sql_import(imports->sql, name)};
-    add_site(selector,
-             &(struct probe_site){.kind = kinds[use->kind],
-                                  .address = use->address,
-                                  .probe = registry_probe(selector->registry, module, &wanted),
-                                  .home = module,
-                                  .got_slot = use->slot,
-                                  .size = use->size,
-                                  .unconfirmed = use->unconfirmed});
+    map_put(&imports->sighted, use->slot, imports);
+    add_site(selector, &(struct probe_site){.kind = kinds[use->kind],
+                                            .address = use->address,
+                                            .probe = import_probe(imports, name),
+                                            .home = module,
+                                            .got_slot = use->slot,
+                                            .size = use->size,
+                                            .unconfirmed = use->unconfirmed});
+}
+
+/* A table of pointers is filled by plain relocations, and the large code model computes the address
+ * of a GOT slot. What the module defines itself, as for its virtual methods, is no import. */
+static void add_unsighted(struct import_search *imports)
+{
+    const struct abi *abi = imports->selector->space->abi;
+    const struct module *module = imports->module;
+    address_t start = module->is_main ? module->info->entry : module->info->init;
+    size_t count;
+    const struct elf_got_slot *slots = elf_got_slots(module->image, &count);
+    for (const struct elf_got_slot *slot = slots; start && slot < slots + count; slot++) {
+        address_t address = slot->address + module->bias;
+        bool in_table = slot->type == abi->absolute && !slot->addend && *slot->name;
+        bool is_unsighted = slot->type == abi->glob_dat && map_get(&imports->names, address) &&
+                            !map_get(&imports->sighted, address);
+        struct elf_symbol own;
+        if ((!in_table && !is_unsighted) || is_runtime_plumbing(slot->name) ||
+            elf_find_export(module->image, slot->name, &own) ||
+            !is_selected(imports, slot->name, true))
+            continue;
+        add_site(imports->selector, &(struct probe_site){.kind = SITE_IMPORT_LOAD,
+                                                         .address = start + module->bias,
+                                                         .probe = import_probe(imports, slot->name),
+                                                         .home = module,
+                                                         .got_slot = address,
+                                                         .in_table = in_table,
+                                                         .unsighted = true});
+    }
 }
 
 static void search_code(struct import_search *imports)
@@ -313,7 +367,9 @@ static void search_code(struct import_search *imports)
             module_code(module, ranges[i].start + module->bias, ranges[i].end - ranges[i].start);
         abi->find_got_slot_uses(abi, &code, &imports->search);
     }
+    add_unsighted(imports);
     map_free(&imports->names);
+    map_free(&imports->sighted);
 }
 
 void select_imports(struct selector *selector, const struct module *module)
@@ -355,14 +411,19 @@ bool select_import_target(struct address_space *space, const struct probe_site *
     struct elf_symbol symbol;
     address_t address =
         memory_read_word(&space->memory.reader, load->got_slot, abi_word(space->abi));
-    if (!space_find_exporter(space, load->home, load->probe->name, &symbol) ||
-        !symbol.is_function || !is_code(space, address))
+    const struct module *exporter =
+        space_find_exporter(space, load->home, load->probe->name, &symbol);
+    if (exporter && load->in_table && !symbol.is_ifunc) /* the program may have changed its table */
+        address = symbol.address + exporter->bias;
+    if (!exporter || !symbol.is_function || !is_code(space, address) ||
+        (load->unsighted && module_contains(load->home, address)))
         return false;
     *target = (struct probe_site){.kind = SITE_IMPORT_TARGET,
                                   .address = address,
                                   .probe = load->probe,
                                   .home = load->home,
-                                  .got_slot = load->got_slot};
+                                  .got_slot = load->got_slot,
+                                  .unsighted = load->unsighted};
     return true;
 }
 

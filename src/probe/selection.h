@@ -15,7 +15,8 @@ enum site_kind {
     SITE_IMPORT_JUMP,
     /* A call through the slot, which has not yet saved its return address. */
     SITE_IMPORT_CALL,
-    /* A load of the slot. The call may follow anywhere, so it is caught at a SITE_IMPORT_TARGET. */
+    /* A load of the slot. The call may follow anywhere, so it is caught at a SITE_IMPORT_TARGET.
+     * For a slot whose uses cannot be found, the first code that its module runs. */
     SITE_IMPORT_LOAD,
 };
 
@@ -29,6 +30,8 @@ struct probe_site {
     address_t semaphore; /* of a USDT probe, or 0 */
     uint64_t size;    /* of the function, or of the instruction that uses a slot; 0 if not known */
     bool unconfirmed; /* the registers must confirm that the slot is used */
+    bool in_table;    /* the slot is in the program's data, and not in the GOT */
+    bool unsighted;   /* no instruction is known to use the slot */
     bool uncalled;    /* reached by a jump, with no return address */
 };
 

@@ -243,16 +243,31 @@ static bool accept_separator(struct parser *parser, char close)
     return parser_accept(parser, ',') || (close == ')' && parser->lexer.token.kind == TOKEN_WORD);
 }
 
+static const struct type *wide_enough(const struct type_maker *maker, const struct type *base,
+                                      const constant_list *constants)
+{
+    VECTOR_EACH (constant, constants)
+        if (constant->value > UINT32_MAX && ~constant->value > UINT32_MAX)
+            return type_integer(maker, sizeof(int64_t), true, LENS_PLAIN);
+    return base;
+}
+
 const struct type *constructor_constants(struct parser *parser, const struct type *base,
                                          enum lens lens, char close)
 {
     constant_list constants = {0};
+    const char *start = parser->lexer.token.text;
     while (parser->lexer.token.kind != close && parse_constant(parser, lens, &constants) &&
            accept_separator(parser, close))
         continue;
     expect_end_of_list(parser, close);
 
     struct type *type = NULL;
+    if (!parser->fault && parser->source->is_header) {
+        base = wide_enough(parser->maker, base, &constants);
+        lens =
+            memchr(start, '<', parser->lexer.token.text - start) ? LENS_FLAGS : lens; /* 1 << 2 */
+    }
     if (!parser->fault) {
         VECTOR_EACH (constant, &constants) {
             constant->value = type_cut(base, constant->value);

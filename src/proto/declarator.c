@@ -1,8 +1,20 @@
 #include "proto/parser.h"
 
-static bool is_text(const struct specifier *specifier)
+static bool is_byte(const struct type *type)
 {
-    return specifier->is_const && specifier->type->lens == LENS_CHAR;
+    return type->kind == TYPE_INTEGER && type->size == 1 && type->lens != LENS_BOOL;
+}
+
+static const struct type *pointer_to(const struct parser *parser, const struct specifier *specifier,
+                                     bool may_be_text)
+{
+    const struct type *type = specifier->type;
+    bool is_header = parser->source->is_header;
+    if (may_be_text && specifier->is_const &&
+        (type->lens == LENS_CHAR || (is_header && is_byte(type))))
+        return type_string(parser->maker, type);
+    return is_header && !is_byte(type) ? type_address(parser->maker)
+                                       : type_pointer(parser->maker, type);
 }
 
 static bool add_pointers(struct parser *parser, struct specifier *specifier)
@@ -13,9 +25,7 @@ static bool add_pointers(struct parser *parser, struct specifier *specifier)
         if (count == TYPE_MAX_DEPTH)
             parser_fail(parser, token, "pointers are nested more than %d deep", TYPE_MAX_DEPTH);
         bool is_pointer = parser_take(parser).kind == '*';
-        specifier->type = is_pointer && is_text(specifier)
-                              ? type_string(parser->maker, specifier->type)
-                              : type_pointer(parser->maker, specifier->type);
+        specifier->type = pointer_to(parser, specifier, is_pointer);
         specifier->is_const = specifier_skip_decorations(parser);
     }
     return !parser->fault;
@@ -79,10 +89,7 @@ static const struct type *parse_array_parameter(struct parser *parser, struct sp
         parser_take(parser);
         return parse_dimensions(parser, specifier.type);
     }
-    if (!skip_suffixes(parser))
-        return NULL;
-    return is_text(&specifier) ? type_string(parser->maker, specifier.type)
-                               : type_pointer(parser->maker, specifier.type);
+    return skip_suffixes(parser) ? pointer_to(parser, &specifier, true) : NULL;
 }
 
 /* (*name)(...) and (*name)[...] */
@@ -120,7 +127,7 @@ static bool take_name(struct parser *parser, struct token *name)
 {
     static const char types[][7] = {"int",    "uint", "long",  "ulong",  "short",
                                     "ushort", "char", "float", "double", "void"};
-    bool is_in_list = parser->lexer.parentheses;
+    bool is_in_list = parser->lexer.parentheses && !parser->source->is_header;
     *name = parser_take(parser);
     for (size_t at = 0; is_in_list && at < COUNT_OF(types); at++)
         if (token_is(name, types[at]))
@@ -157,7 +164,8 @@ const struct type *declarator_parse(struct parser *parser, struct specifier spec
                                     enum declared_as place, struct token *name)
 {
     *name = (struct token){.text = ""};
-    if (token_is(&parser->lexer.token, "string") && parser->lexer.parentheses)
+    if (token_is(&parser->lexer.token, "string") && parser->lexer.parentheses &&
+        !parser->source->is_header)
         return parser_fail(parser, &parser->lexer.token, "expected ',' before 'string'");
     if (!add_pointers(parser, &specifier))
         return NULL;

@@ -81,7 +81,7 @@ static struct error *load(struct files *files, const char *path, struct reporter
         VECTOR_PUSH(&files->loaded, file);
         *scope = &file->scope;
         items_parse(*scope, &(struct item_source){path, text.bytes, text.size, reporter,
-                                                  import_file, files});
+                                                  import_file, files, false});
         file->is_being_read = false;
     }
     buffer_free(&text);

@@ -12,6 +12,9 @@ struct item_source {
     /* Finds and reads the file that an import names. May be NULL. */
     struct error *(*import)(void *context, const char *name, struct scope **imported);
     void *context;
+
+    /* Plain C, which does not say what is behind a pointer: only text is followed. */
+    bool is_header;
 };
 
 /* Reports and skips each bad item. Returns the last good prototype, or NULL. */

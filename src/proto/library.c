@@ -16,6 +16,7 @@ struct proto_library {
     struct files files;
     struct scope builtin;
     VECTOR(struct scope *) given; /* the -F files */
+    struct scope *headers;        /* or NULL */
     struct scope *home;           /* ~/.ltrace.conf, or NULL */
 
     const char *system_path; /* of /etc/ltrace.conf, until it is parsed */
@@ -133,6 +134,11 @@ void proto_library_follow_inner_pointers(struct proto_library *library)
     library->debug.follows_inner_pointers = true;
 }
 
+void proto_library_use_headers(struct proto_library *library, struct scope *headers)
+{
+    library->headers = headers;
+}
+
 void proto_library_free(struct proto_library *library)
 {
     if (!library)
@@ -215,6 +221,8 @@ static const struct function *in_files(struct proto_library *library,
     *is_users = function;
     if (!function)
         function = in_scope(&library->builtin, global_name);
+    if (!function)
+        function = in_scope(library->headers, global_name);
     if (!function)
         function = in_modules(library, &library->files.shipped, query);
     return function ? function : in_system_file(library, global_name);

@@ -9,6 +9,7 @@
 
 struct Dwarf;
 struct proto_library;
+struct scope;
 
 /* `paths` are the -F files and directories, left to right. The files are read now; a missing
  * one and each bad line go to `reporter`, which must outlive the library. */
@@ -22,6 +23,9 @@ void proto_library_free(struct proto_library *library);
 
 /* From now on, pointers inside the structs of debug information are followed too. */
 void proto_library_follow_inner_pointers(struct proto_library *library);
+
+/* These come after the built-in set, which knows more of a function than its declaration. */
+void proto_library_use_headers(struct proto_library *library, struct scope *headers);
 
 struct proto_query {
     const char *name;

@@ -69,8 +69,9 @@ enum record_kind {
     RECORD_NOTICE = 24,
 
     /* The thread has jumped out of its open call with this `probe` and `frame`, which was still
-     * open at `time_ns`. The call may yet return, unless `code` is LEFT_FOR_GOOD. Only for streams
-     * that lack the later calls that would show this. */
+     * open at `time_ns`. The call may yet return, unless `code` is LEFT_FOR_GOOD. Without a probe,
+     * it jumps at `time_ns` out of all its calls up to `frame`, and those from `address` up will
+     * never return. */
     RECORD_LEFT = 28,
 
     /* Of the calls in a RECORD_TOTALS of `probe`, `frame` had durations in bucket `code`

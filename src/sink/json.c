@@ -187,7 +187,7 @@ static void leave(struct sink *sink, struct call *call)
     buffer_add_text(out, ",\"module\":");
     json_add_name(out, call->probe->definition.module);
     add_origin(json, call->process, call->thread, call->start_ns);
-    if (call->outcome == CALL_RETURNED)
+    if (call->outcome == CALL_RETURNED || call->was_left)
         json_add_number(out, "duration_ns", call_duration(call));
     if (call->was_found)
         json_add_number(out, "waited_ns", call_duration(call));

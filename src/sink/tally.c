@@ -75,6 +75,30 @@ static struct row *keyed_row(struct tally *tally, const struct call *call)
     return tally->rest;
 }
 
+/* A call's note holds the time that the calls inside it have added to a row, and in its top bits a
+ * hash of that row. */
+enum { COVERED_BITS = 48, MAX_RECURSION_CYCLE = 256 };
+
+static uint64_t covered_time(const struct call *call, uint64_t row_hash)
+{
+    uint64_t ns = call->note.number ^ row_hash;
+    return ns >> COVERED_BITS ? 0 : ns;
+}
+
+/* The time of a recursive call includes that of the calls inside it, and must not count twice. */
+static void add_time(struct row *row, const struct call *call, uint64_t ns)
+{
+    uint64_t row_hash = hash_mix(0, (uintptr_t)row) << COVERED_BITS;
+    uint64_t covered = covered_time(call, row_hash);
+    ns = MAX(ns, covered);
+    row->time_ns += ns - covered;
+    struct call *outer = call_link_follow(call->parent);
+    for (int left = MAX_RECURSION_CYCLE; outer && outer->probe != call->probe; left--)
+        outer = left ? call_link_follow(outer->parent) : NULL;
+    if (outer)
+        outer->note.number = row_hash | (covered_time(outer, row_hash) + ns);
+}
+
 void tally_add_call(struct tally *tally, const struct call *call)
 {
     if (UNLIKELY(call->inherited)) /* the parent's call is counted */
@@ -82,12 +106,13 @@ void tally_add_call(struct tally *tally, const struct call *call)
     struct row *row =
         tally->key_writer.keys->count ? keyed_row(tally, call) : plain_row(tally, call->probe);
     row->calls++;
-    if (UNLIKELY(call->outcome != CALL_RETURNED))
+    bool is_timed = call->outcome == CALL_RETURNED || call->was_left;
+    add_time(row, call, is_timed ? call_duration(call) : 0);
+    if (UNLIKELY(!is_timed))
         return;
-    row->time_ns += call_duration(call);
     row->self_ns += call->self_ns;
-    row->failures += call->failed;
-    if (tally->wants_latency)
+    row->failures += call_failed(call);
+    if (tally->wants_latency && call->outcome == CALL_RETURNED)
         latency_add(&row->latency, call_duration(call));
 }
 

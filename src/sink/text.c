@@ -318,7 +318,8 @@ static void add_right_half(struct text_sink *text, const struct call *call, size
 static void add_return(struct text_sink *text, struct call *call)
 {
     size_t width = text->open_width;
-    if (text->open != call || call->thread != call->end_thread) {
+    /* A goroutine that has stopped for us often goes on in another thread. Only -f tells that. */
+    if (text->open != call || (call->thread != call->end_thread && text->display.thread_exits)) {
         break_line(text, unfinished, false);
         size_t start = text->out->size;
         text->invisible = 0;

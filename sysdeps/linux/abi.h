@@ -91,14 +91,14 @@ struct abi {
     const struct abi_model *model;
     const struct convention *convention;
     const struct move_reader *moves;
-    uint16_t machine;                        /* EM_* */
-    uint32_t audit_arch;                     /* AUDIT_ARCH_* */
-    uint32_t jump_slot, glob_dat, irelative; /* relocation types */
-    const char *mmap_name;                   /* the system call that takes six plain arguments */
-    uint64_t reach;                          /* how far displaced code may lie from its origin */
-    uint64_t far_reach; /* if not 0, how far it may lie at the price of a second trap */
+    uint16_t machine;                                  /* EM_* */
+    uint32_t audit_arch;                               /* AUDIT_ARCH_* */
+    uint32_t jump_slot, glob_dat, irelative, absolute; /* relocation types */
+    const char *mmap_name; /* the system call that takes six plain arguments */
+    uint64_t reach;        /* how far displaced code may lie from its origin */
+    uint64_t far_reach;    /* if not 0, how far it may lie at the price of a second trap */
 
-    uint8_t callee_pops; /* bytes of arguments that some callees take off the stack */
+    uint16_t callee_pops; /* the most bytes of arguments that a callee takes off the stack */
 
     uint8_t trap[4], trap_size;
     uint8_t trap_advance; /* how far past a breakpoint the program counter is at the stop */

@@ -31,8 +31,9 @@ PARTS = {
 # Patterns of test ids.
 LEFT_OUT = {
     "32 bits": r"gcc32|g\+\+32|32[-_]bit|word_sizes",
-    "x86 code": r"\bibt\b|retpoline|large-model|packed-reloc",
-    "not in the guest": r"rust|\.rs\b|calls\.go|wrong\[go|freestanding|fuzz|php|pprof|browser",
+    "x86 code": r"\bibt\b|retpoline|large-model|packed-reloc|cold_part|other_address|off_the_stack",
+    "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|php|pprof|browser",
+    "needs Go or other libraries": r"wrong\[go|test_header\.py|curl_option|no_failure",
     "no node or libpython there": r"test_node_names|an_interpreter_may_be_loaded",
     "needs servers or compilers": r"test_(slow_query|sql|recipes|install|pools)\.py|_example$",
     "a PLT has no unwind table, traced or not": r"signals_in_the_agent.*\[plt",

@@ -51,6 +51,7 @@ def test_format_1_from_arm64_is_readable(plain_ltrace):
         (("-x", "ask*@liboracle.so-ask_twice"), {"ask": 8}),
         (("-l", "libnone.so"), {}),
         (("-L", "-S"), {"clock_nanosleep": 4}),
+        (("--syscalls=clock_nano*",), {"clock_nanosleep": 4}),
         (("--failed",), {"look_up": 1}),
         (("--max-calls=3",), {"ask": 3}),
         (("--span=send_query..read_answer",), {"send_query..read_answer": 1}),

@@ -13,6 +13,10 @@ static void on_space_started(struct engine *self, struct space *space, struct sp
     struct breakpoint_space *own = traced_space(space)->breakpoint = NEW(struct breakpoint_space);
     own->space = space;
     own->frames.dropped = returns_unwatch;
+    const struct trace_config *config = space_core(space)->config;
+    if (!parent && config->times_left_calls && config->engine == CHOOSE_FAST &&
+        space_edits(space)->by_address.count)
+        nonlocal_exits_watch(own);
     if (!parent)
         return;
     own->sees_nonlocal_exits = traced_space(parent)->breakpoint->sees_nonlocal_exits;

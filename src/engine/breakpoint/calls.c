@@ -176,12 +176,17 @@ static bool uses_its_got_slot(struct task *task, const struct edit *edit,
 }
 
 /* One load is enough to learn where the GOT slot leads. */
-static void follow_load(struct space *space, struct edit *edit)
+static void follow_loads(struct space *space, struct edit *edit)
 {
-    struct probe_site target, load = edit->sites.items[--edit->sites.count];
+    site_list loads = {0};
+    while (edit->sites.count && edit->sites.items[edit->sites.count - 1].kind == SITE_IMPORT_LOAD)
+        VECTOR_PUSH(&loads, edit->sites.items[--edit->sites.count]);
     edits_drop_roles(space_edits(space), edit, 0);
-    if (select_import_target(&space->base, &load, &target))
-        modules_add_site(space, &target);
+    struct probe_site target;
+    VECTOR_EACH (load, &loads)
+        if (select_import_target(&space->base, load, &target))
+            modules_add_site(space, &target);
+    VECTOR_FREE(&loads);
 }
 
 void calls_enter(struct task *task, struct edit *edit)
@@ -192,7 +197,7 @@ void calls_enter(struct task *task, struct edit *edit)
         if (!uses_its_got_slot(task, edit, &site))
             continue;
         if (site.kind == SITE_IMPORT_LOAD) { /* always the last */
-            follow_load(task_space(task), edit);
+            follow_loads(task_space(task), edit);
             return;
         }
         if (!task_is_shown(task) || site.probe->is_left_out)
@@ -233,6 +238,7 @@ static void record_return(struct task *task, const struct frame *frame)
     struct core *core = task_core(task);
     struct capture_registers values;
     struct capture_kept kept;
+    values.stack = registers_stack(&task->registers); /* Go leaves results there */
     task_abi(task)->results(&task->registers, values.words);
     memcpy(kept.words, frame->kept, frame->kept_count * sizeof *kept.words);
     struct stopped_thread thread = task_view(task);
@@ -272,8 +278,8 @@ void calls_return(struct task *task, address_t address, bool in_go)
         frames_move(frames, vfork->key, key);
     const struct frame *frame = frames_find(frames, key);
     if ((!frame || frame->return_address != address) && abi->callee_pops) {
-        call.stack -= abi->callee_pops;
-        frame = frames_find(frames, call.stack);
+        frame = frames_find_popped(frames, task->tid, address, call.stack, abi->callee_pops);
+        call.stack = frame ? frame->key : 0;
     }
     if (!frame || frame->return_address != address ||
         (frame->may_be_abandoned && frame->preserved != abi->preserved_hash(&task->registers)))

@@ -42,6 +42,20 @@ void frames_move(struct frames *frames, uint64_t from, uint64_t to)
         frame->key = to;
 }
 
+const struct frame *frames_find_popped(const struct frames *frames, pid_t tid,
+                                       address_t return_address, address_t stack, uint64_t most)
+{
+    const struct frame *frame = frames->newest, *best = NULL;
+    for (size_t steps = 0; frame && steps < MAX_FRAMES_SEARCHED; steps++, frame = frame->older) {
+        if (frame->tid == tid && frame->key >= stack)
+            break;
+        if (frame->return_address == return_address && stack - frame->key <= most &&
+            (!best || frame->key > best->key))
+            best = frame;
+    }
+    return best ? frames_find(frames, best->key) : NULL;
+}
+
 void frames_abandon(struct frames *frames, pid_t tid, address_t from, address_t to)
 {
     VECTOR(uint64_t) dead = {0};

@@ -54,6 +54,10 @@ void frames_drop(struct frames *frames, uint64_t key);
 /* Gives the chain at `from` another key, in place of any chain that has it. */
 void frames_move(struct frames *frames, uint64_t from, uint64_t to);
 
+/* The call that has returned to `stack` after taking up to `most` bytes of arguments off it. */
+const struct frame *frames_find_popped(const struct frames *frames, pid_t tid,
+                                       address_t return_address, address_t stack, uint64_t most);
+
 /* Thread `tid` jumps from stack pointer `from` to `to`, over the frames in between. */
 void frames_abandon(struct frames *frames, pid_t tid, address_t from, address_t to);
 

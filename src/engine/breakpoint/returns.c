@@ -37,7 +37,7 @@ bool returns_watch(struct task *task, struct frame *frame, bool *in_go)
     if (UNLIKELY(!edit || !edit->follows_call)) {
         const struct abi *abi = task_abi(task);
         enum return_address_kind kind =
-            abi->classify_return_address(abi, &edits->without_traps, address);
+            abi->classify_return_address(abi, &edits->original, address);
         const struct module *module = space_module_at(&task_space(task)->base, address);
         if (kind == RETURN_ADDRESS_INVALID || (module && !module_code(module, address, 1).size))
             return false;

@@ -25,7 +25,9 @@ bool callers_use_pointer(struct task *task, const struct probe_site *site, addre
     struct call_target target;
     return module_contains(site->home, return_address) &&
            callers_lead_to(task, return_address, site->address, site->address, &target) &&
-           target.indirect && !is_got_slot(task, site->home, target.through);
+           target.indirect &&
+           ((site->unsighted && target.through == site->got_slot) ||
+            !is_got_slot(task, site->home, target.through));
 }
 
 address_t engines_true_return_address(struct space *space, address_t address)

@@ -84,6 +84,10 @@ struct engine {
     /* Does this engine await the return of such a call? */
     bool (*awaits_return)(struct engine *self, struct space *space, const struct call_frame *call);
 
+    /* The task is leaving its calls whose frames are no higher than `stack`, by an exception or
+     * longjmp. Any of them that the engine has kept back is recorded now, or never. */
+    void (*calls_left)(struct engine *self, struct task *task, address_t stack);
+
     /* Has this engine follow to its return a call that the other has recorded. */
     void (*adopt_call)(struct engine *self, struct task *task, const struct call_frame *call,
                        const struct probe_site *site);

@@ -86,6 +86,7 @@ enum notice {
     NOTICE_LEAK_CHECK = 1 << 7,
     NOTICE_DROPPED = 1 << 8,
     NOTICE_REWRITTEN = 1 << 9,
+    NOTICE_EXITS = 1 << 14,
 };
 
 /* In the order in which they are asked. */

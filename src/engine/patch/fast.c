@@ -242,6 +242,13 @@ static enum verdict on_hit(struct engine *self, struct task *task, struct edit *
     return verdict;
 }
 
+static void on_calls_left(struct engine *self, struct task *task, address_t stack)
+{
+    (void)self;
+    if (is_ready(task))
+        slow_calls_leave(task, stack);
+}
+
 static void on_release(struct engine *self, bool crashed)
 {
     struct fast *fast = fast_of(self);
@@ -292,6 +299,7 @@ struct error *fast_new(struct core *core, struct fast **out)
         .delayed = on_delayed,
         .poll = on_poll,
         .release = on_release,
+        .calls_left = on_calls_left,
         .true_return_address = true_return_address,
         .explain = report_explain,
         .next_calls = counters_next,

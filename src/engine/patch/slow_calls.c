@@ -98,6 +98,25 @@ void slow_calls_announce_enclosing(struct task *task)
     announce_all(task, 0, registers_stack(&task->registers), false);
 }
 
+void slow_calls_leave(struct task *task, address_t stack)
+{
+    const struct fast_space *space = task_fast_space(task);
+    const struct thread_memory *memory = task_thread_memory(task);
+    if (!memory || space->state.mode != AGENT_NARROWS)
+        return;
+    slow_calls_announce_last(task);
+    uint64_t key = memory->shared->innermost;
+    while (key <= open_call_key(stack, 0)) {
+        struct agent_open_call *call = open_call_search(thread_memory_open_calls(memory),
+                                                        space->state.open_call_size, key, key);
+        uint64_t outer = call ? call->outer : 0;
+        if (call)
+            call->is_apart = true;
+        key = outer > key ? outer : NO_OPEN_CALL;
+    }
+    memory->shared->innermost = key;
+}
+
 void slow_calls_watch(struct fast *fast)
 {
     const struct trace_digest *digest = &fast->core->config->digest;

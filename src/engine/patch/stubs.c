@@ -62,7 +62,7 @@ static enum fallback judge_caller(struct task *task, address_t return_address)
                                             [CALLER_UNKNOWN] = FALLBACK_GENERATED};
     struct space *space = task_space(task);
     const struct abi *abi = space->base.abi;
-    if (abi->classify_return_address(abi, &space_edits(space)->without_traps, return_address) ==
+    if (abi->classify_return_address(abi, &space_edits(space)->original, return_address) ==
         RETURN_ADDRESS_INVALID)
         return FALLBACK_NOT_CALLED;
     enum caller_kind kind = caller_classify(&space->base, return_address);

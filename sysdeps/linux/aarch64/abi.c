@@ -92,6 +92,7 @@ static const struct abi abi_aarch64 = {
     .jump_slot = R_AARCH64_JUMP_SLOT,
     .glob_dat = R_AARCH64_GLOB_DAT,
     .irelative = R_AARCH64_IRELATIVE,
+    .absolute = R_AARCH64_ABS64,
     .mmap_name = "mmap",
     .reach = 128 << 20,
     .far_reach = INT32_MAX,

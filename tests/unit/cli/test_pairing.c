@@ -122,7 +122,7 @@ TEST(deep_recursion_and_long_tail_chains_all_return)
                              0);
         for (uint64_t level = 1; level <= DEPTH; level++)
             stream_return(stream, OUTER, level * stride, 0);
-        assert_non_null(strstr(stream_finish(stream), " 40000000.000000   200000000    200000 "
+        assert_non_null(strstr(stream_finish(stream), " 399.999000        1999    200000 "
                                                       " 399.999000 "));
         stream_free(stream);
     }

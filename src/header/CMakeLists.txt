@@ -1,0 +1,1 @@
+ltrace_module(header USES proto)
