@@ -41,7 +41,10 @@ def functions(thread: dict) -> list[str]:
 
 
 def switches(pid: int) -> list[str]:
-    return [status_field(tid, "voluntary_ctxt_switches") for tid in threads(pid)]
+    """On arm64, flock() keeps its return address in a register, so its thread is stopped."""
+    stopped = "lock_file" if os.uname().machine == "aarch64" else None
+    tids = [tid for tid in threads(pid) if status_field(tid, "Name") != stopped]
+    return [status_field(tid, "voluntary_ctxt_switches") for tid in tids]
 
 
 @pytest.mark.sanitized

@@ -40,8 +40,7 @@ for my $number (1 .. 30) {
     eval "#line 1 made-$number\nmark()";
 }
 
-if ($Config{useithreads}) {
-    require threads;
+if ($Config{useithreads} && eval { require threads }) {    # perl-base lacks the module
     $_->join for map { threads->create(\&mark) } 1 .. 3;
 }
 fork ? wait : mark();
