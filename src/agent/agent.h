@@ -202,10 +202,11 @@ void ring_send(struct agent_thread *thread, const struct record *header);
 
 /* app_frames.c */
 
-/* Leaves the ids in the thread's struct agent_app_frames, and returns how many. */
+/* Leaves the ids in the thread's struct agent_app_frames, and returns how many; SIZE_MAX if the
+ * ring had no room for a name. */
 size_t app_frames_walk(struct agent_thread *thread, uint64_t innermost);
 
-/* WALK_NO_FRAME if there is none. */
+/* Its mark, or WALK_NO_FRAME. */
 uint64_t app_frames_innermost(struct agent_thread *thread);
 
 /* memory.c */

@@ -5,6 +5,7 @@ struct agent_walk {
     struct walk walk;
     struct agent_thread *thread;
     struct record *record;
+    bool lacked_room;
 };
 
 static struct agent_app_frames *frames_of(const struct agent_thread *thread)
@@ -29,6 +30,7 @@ static uint8_t *begin_definition(struct walk *walk, uint64_t id)
     if (is_named(frames_of(self->thread), id))
         return NULL;
     self->record = ring_reserve(self->thread, sizeof(struct record) + APP_MAX_DEFINITION);
+    self->lacked_room |= !self->record;
     return self->record ? self->record->payload : NULL;
 }
 
@@ -44,24 +46,30 @@ static void end_definition(struct walk *walk, uint64_t id, size_t size)
     pair[0] = id;
 }
 
-static size_t run_walk(struct agent_thread *thread, uint64_t innermost, size_t room, bool defines)
+static struct agent_walk prepare_walk(struct agent_thread *thread, uint64_t innermost, size_t room)
 {
-    struct agent_walk self = {.walk = {.thread_pointer = machine_thread_pointer(),
-                                       .hint = &frames_of(thread)->hint,
-                                       .innermost = innermost,
-                                       .ids = frames_of(thread)->ids,
-                                       .room = room,
-                                       .begin = defines ? begin_definition : NULL,
-                                       .end = end_definition},
-                              .thread = thread};
-    return runtime_walk(&agent_state.interpreters, &self.walk);
+    return (struct agent_walk){.walk = {.thread_pointer = machine_thread_pointer(),
+                                        .hint = &frames_of(thread)->hint,
+                                        .innermost = innermost,
+                                        .ids = frames_of(thread)->ids,
+                                        .room = room},
+                               .thread = thread};
 }
 
 uint64_t app_frames_innermost(struct agent_thread *thread)
 {
-    return thread->app_frames && run_walk(thread, WALK_FROM_TOP, 1, false)
-               ? frames_of(thread)->ids[0]
-               : WALK_NO_FRAME;
+    if (!thread->app_frames)
+        return WALK_NO_FRAME;
+    struct agent_walk self = prepare_walk(thread, WALK_FROM_TOP, 1);
+    return runtime_walk(&agent_state.interpreters, &self.walk) ? self.walk.mark : WALK_NO_FRAME;
+}
+
+static size_t walk_and_define(struct agent_walk *self)
+{
+    self->walk.begin = begin_definition;
+    self->walk.end = end_definition;
+    size_t count = runtime_walk(&agent_state.interpreters, &self->walk);
+    return self->lacked_room ? SIZE_MAX : count;
 }
 
 size_t app_frames_walk(struct agent_thread *thread, uint64_t innermost)
@@ -69,7 +77,8 @@ size_t app_frames_walk(struct agent_thread *thread, uint64_t innermost)
     if (!thread->app_frames)
         return 0;
     struct agent_app_frames *frames = frames_of(thread);
-    size_t count = run_walk(thread, innermost, agent_state.app_depth, false);
+    struct agent_walk self = prepare_walk(thread, innermost, agent_state.app_depth);
+    size_t count = runtime_walk(&agent_state.interpreters, &self.walk);
 
     /* One look-up will do for a stack that has come before. */
     uint64_t sum = 0;
@@ -80,7 +89,7 @@ size_t app_frames_walk(struct agent_thread *thread, uint64_t innermost)
         return count;
     for (size_t i = 0; i < count; i++)
         if (UNLIKELY(!is_named(frames, frames->ids[i])))
-            return run_walk(thread, innermost, agent_state.app_depth, true);
+            return walk_and_define(&self);
     *known = sum;
     return count;
 }

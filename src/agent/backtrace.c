@@ -121,6 +121,8 @@ bool agent_add_stack(struct agent_thread *thread, const struct agent_caller *cal
         return true;
     size_t app_count =
         agent_state.interpreters.count ? app_frames_walk(thread, caller->app_frame) : 0;
+    if (UNLIKELY(app_count == SIZE_MAX))
+        return false;
     struct record *record =
         ring_reserve(thread, sizeof *record + (depth + app_count) * sizeof(address_t));
     if (!record)

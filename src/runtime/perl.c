@@ -189,8 +189,9 @@ static __attribute__((noinline)) void define(struct walk *walk, uint64_t hash,
 }
 
 /* Each statement that is compiled gets a higher sequence number. */
-static inline __attribute__((always_inline)) void
-add_frame(struct walk *walk, const struct place *place, address_t cv, const char *outside)
+static inline __attribute__((always_inline)) void add_frame(struct walk *walk, address_t level,
+                                                            const struct place *place, address_t cv,
+                                                            const char *outside)
 {
     if (!walk_has(walk, place->cop, COP_SIZE))
         return;
@@ -199,7 +200,7 @@ add_frame(struct walk *walk, const struct place *place, address_t cv, const char
     uint64_t hash = walk_mix(WALK_SEED, place->cop,
                              line << 32 | walk_peek_u32(walk, place->cop + COP_SEQUENCE));
     hash = walk_mix(walk_mix(hash, place->op, walk_peek(walk, place->cop + COP_FILE)), sub, 0);
-    if (line && walk_add(walk, hash))
+    if (line && walk_add(walk, hash, level))
         define(walk, hash, place, cv, outside);
 }
 
@@ -224,13 +225,14 @@ static void walk_frames(struct walk *walk)
             bool is_sub = (kind == KIND_SUB && !(type & SUB_IS_FAKE)) || kind == KIND_FORMAT;
             if (!is_sub && (kind != KIND_EVAL || type & EVAL_IS_BLOCK))
                 continue;
-            add_frame(walk, &place, is_sub ? walk_peek(walk, context + CONTEXT_CV) : 0, "(eval)");
+            add_frame(walk, info + (uint64_t)i, &place,
+                      is_sub ? walk_peek(walk, context + CONTEXT_CV) : 0, "(eval)");
             place = (struct place){walk_peek(walk, context + CONTEXT_COP),
                                    walk_peek(walk, context + CONTEXT_RETURN), true};
         }
     }
     if (walk_goes_on(walk, steps))
-        add_frame(walk, &place, 0, "main");
+        add_frame(walk, 0, &place, 0, "main");
 }
 
 const struct runtime runtime_perl = {

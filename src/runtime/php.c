@@ -146,7 +146,7 @@ static void walk_frames(struct walk *walk)
         last_file = names.file;
         uint64_t hash = walk_mix(walk_mix(WALK_SEED, line, file_hash),
                                  hash_string(walk, names.function), hash_string(walk, names.class));
-        if (line && walk_add(walk, hash))
+        if (line && walk_add(walk, hash, frame))
             define(walk, hash, names, line);
     }
 }

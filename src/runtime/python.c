@@ -383,7 +383,7 @@ static void walk_frames(struct walk *walk)
         if (!find_offset(walk, layout, frame, code, &offset))
             continue;
         uint64_t hash = walk_mix(recent.code_hash, (uint64_t)offset, 0);
-        if (walk_add(walk, hash))
+        if (walk_add(walk, hash, frame))
             define(walk, hash, code, offset);
     }
 }

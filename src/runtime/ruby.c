@@ -197,7 +197,7 @@ static void walk_frames(struct walk *walk)
         }
         uint64_t position = (pc - walk_peek(walk, body + BODY_INSTRUCTIONS)) / 8;
         uint64_t hash = walk_mix(body_hash, position, 0);
-        if (position <= walk_peek_u32(walk, body + BODY_WORDS) && walk_add(walk, hash))
+        if (position <= walk_peek_u32(walk, body + BODY_WORDS) && walk_add(walk, hash, frame))
             define(walk, hash, body, position);
     }
 }

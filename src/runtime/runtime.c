@@ -7,7 +7,7 @@ const size_t runtime_count = COUNT_OF(runtimes);
 size_t runtime_walk(const struct interpreters *interpreters, struct walk *walk)
 {
     walk->count = 0;
-    walk->is_selective = walk->innermost || walk->begin;
+    walk->is_selective = true;
     if (walk->innermost == WALK_NO_FRAME)
         return 0;
     for (size_t i = 0; i < interpreters->count && !walk->count; i++) {

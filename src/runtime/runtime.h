@@ -49,7 +49,7 @@ struct runtime_module {
     address_t (*search)(const struct runtime_module *self, const char *text);
 };
 
-/* No frame has either id. */
+/* No frame has either mark. */
 enum { WALK_FROM_TOP, WALK_NO_FRAME };
 
 struct walk {
@@ -57,9 +57,10 @@ struct walk {
     address_t thread_pointer;
     address_t *hint; /* kept from one walk of a thread to the next; any value is safe */
 
-    /* For a call that began earlier, the id of what was then the innermost frame. Those that have
-     * come since are left out, and all if that is gone. */
+    /* For a call that began earlier, the `mark` of a walk at that time. Frames that have come since
+     * are left out, and all if the marked one is gone. */
     uint64_t innermost;
+    uint64_t mark; /* stands for the first frame, and not for a recursive one just like it */
 
     /* A frame's id stands for its function, file and line. It is a hash of what they are read from,
      * since an interpreter gives the addresses of code that it has freed to other code. */
@@ -74,7 +75,7 @@ struct walk {
 
     /* For the walkers. */
     const struct interpreter *interpreter;
-    bool is_selective; /* a frame may have to be left out, or defined */
+    bool is_selective; /* the frame is the first, or may have to be defined */
     uint8_t *text, *at, *limit;
     const uint8_t *function, *file;
 };

@@ -63,10 +63,13 @@ static bool begin_definition(struct walk *walk, uint64_t id)
     return true;
 }
 
-bool walk_add_selectively(struct walk *walk, uint64_t id)
+bool walk_add_selectively(struct walk *walk, uint64_t id, address_t place)
 {
-    if (!walk->count && walk->innermost && walk->innermost != id)
-        return false;
+    if (!walk->count) {
+        walk->mark = walk_id(id + place);
+        if (walk->innermost && walk->innermost != walk->mark)
+            return false;
+    }
     walk->ids[walk->count++] = id;
     walk->is_selective = walk->begin;
     return walk->begin && begin_definition(walk, id);

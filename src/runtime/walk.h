@@ -107,7 +107,7 @@ static inline bool walk_goes_on(const struct walk *walk, size_t steps)
     return walk->count < walk->room && steps < walk->room + WALK_MAX_SKIPPED;
 }
 
-bool walk_add_selectively(struct walk *walk, uint64_t id);
+bool walk_add_selectively(struct walk *walk, uint64_t id, address_t place);
 
 /* No code has such an address, so ids and return addresses can share a table. */
 static inline uint64_t walk_id(uint64_t hash)
@@ -115,12 +115,13 @@ static inline uint64_t walk_id(uint64_t hash)
     return hash | UINT64_C(1) << 63;
 }
 
-/* Adds a frame. If this returns true, the walker must define it: write the function's name, call
- * walk_begin_file(), write the file's name, and call walk_end_definition(). */
-static inline bool walk_add(struct walk *walk, uint64_t hash)
+/* Adds a frame, which is at `place` for as long as it lives. If this returns true, the walker must
+ * define it: write the function's name, call walk_begin_file(), write the file's name, and call
+ * walk_end_definition(). */
+static inline bool walk_add(struct walk *walk, uint64_t hash, address_t place)
 {
     if (UNLIKELY(walk->is_selective))
-        return walk_add_selectively(walk, walk_id(hash));
+        return walk_add_selectively(walk, walk_id(hash), place);
     walk->ids[walk->count++] = walk_id(hash);
     return false;
 }

@@ -23,7 +23,7 @@ QUICK = {
 # The engines are what page sizes and a second processor could upset.
 ENGINES = "attach", "fast", "loading"
 PARTS = {
-    "all": ["aarch64/units.py", "aarch64/particulars.py", "aarch64/yama.py", "e2e"],
+    "all": [*(f"aarch64/{name}.py" for name in ("units", "particulars", "yama", "cgroups")), "e2e"],
     "engines": ["aarch64/particulars.py", *(f"e2e/test_{name}.py" for name in ENGINES)],
     "quick": list(QUICK),
 }

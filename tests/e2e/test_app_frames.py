@@ -147,21 +147,21 @@ def test_a_call_that_is_judged_at_its_return_has_the_frames_of_its_entry(fast_lt
 
 
 CALLBACK = """import ctypes, time
-def compare(a, b):
-    time.sleep(0.15)
+def compare(depth):
+    sort(depth - 1) if depth else time.sleep(0.15)
     return 0
-def sort():
-    callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(compare)
+def sort(depth):
+    callback = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: compare(depth))
     ctypes.CDLL(None).qsort((ctypes.c_int * 2)(), 2, 4, callback)
-sort()
+sort(1)
 """
 
 
 def test_a_slow_call_lacks_the_frames_of_its_callback(ltrace):
-    options = "-gx", "qsort", "--slower-than=50ms", "-w4", "--format=json"
+    options = "-gx", "qsort", "--slower-than=50ms", "-w8", "--format=json"
     run = ltrace.run(*options, PYTHON, ltrace.write("app.py", CALLBACK), log=True)
-    (call,) = calls_in(run.text, "qsort")
-    assert [frame["line"] for frame in call["app_stack"]] == [7, 8]
+    lines = [[frame["line"] for frame in call["app_stack"]] for call in calls_in(run.text, "qsort")]
+    assert lines == [[7, 3, 6, 7, 8], [7, 8]]
 
 
 EMBEDDER = r"""#include <dlfcn.h>
