@@ -166,7 +166,7 @@ static void handle_pause(struct loop *loop, struct task *task, enum task_state b
         restart_cancel(&task->restart, abi, task->tid);
     else if (before != TASK_NEW && before != TASK_LISTENING)
         restart_if_disturbed(&task->restart, abi, task->tid, &task->registers,
-                             &task_memory(task)->reader);
+                             &(struct timeout_source){.memory = &task_memory(task)->reader});
 
     /* The pause may have come between a trap instruction and its signal. */
     if (before == TASK_NEW || (task->stop.kind != STOP_GROUP && !ptrace_trap_is_pending(task->tid)))

@@ -4,6 +4,7 @@
 #include "process/borrow.h"
 
 #include <string.h>
+#include <sys/socket.h>
 
 /* A standstill is timed from its FIRST_TIMED-th signal on. */
 enum { FIRST_TIMED = 16, MIN_SIGNALS_PER_SECOND = 250 };
@@ -50,14 +51,48 @@ static bool is_caught(const struct task *task, int signal)
     return proc_read_status(task->tid, &status) && status.caught >> (signal - 1) & 1;
 }
 
+static bool is_ignored(const struct task *task, int signal)
+{
+    struct proc_status status;
+    return signal != SIGCONT && proc_read_status(task->tid, &status) &&
+           !(status.caught >> (signal - 1) & 1) &&
+           (status.ignored >> (signal - 1) & 1 || signal == SIGCHLD || signal == SIGURG ||
+            signal == SIGWINCH);
+}
+
+struct asker {
+    struct timeout_source source;
+    struct task *task;
+};
+
+/* A borrowed thread loses its signal. The answer goes where that signal's frame might have. */
+static void ask_socket(struct timeout_source *source, int descriptor, int option, uint64_t words[2])
+{
+    enum { BELOW_RED_ZONE = 192 };
+    struct task *task = CONTAINER_OF(source, struct asker, source)->task;
+    size_t word = abi_word(task_abi(task));
+    address_t room = align_down(registers_stack(&task->registers) - BELOW_RED_ZONE, 16);
+    const uint64_t blank[] = {0, 0, 2 * word};
+    const uint64_t arguments[SYSCALL_ARGUMENTS] = {
+        (uint64_t)descriptor, SOL_SOCKET, (uint64_t)option, room, room + 2 * sizeof *blank};
+    if (task->call || (task->stop.signal && !is_ignored(task, task->stop.signal)) ||
+        !remote_memory_write(task_memory(task), room, blank, sizeof blank) ||
+        borrow_syscall(task, "getsockopt", arguments) != 0)
+        return;
+    memory_cache_clear(task_memory(task)->cache);
+    for (size_t i = 0; i < 2; i++)
+        words[i] = memory_read_word(source->memory, room + i * word, word);
+}
+
 void signal_prepare_delivery(struct task *task)
 {
     int signal = task->stop.signal;
     if (task_abi(task) && !task_space(task)->loop->has_told_standstill)
         watch_for_standstill(task);
+    struct asker asker = {{&task_memory(task)->reader, ask_socket}, task};
     if (task_abi(task))
         restart_if_disturbed(&task->restart, task_abi(task), task->tid, &task->registers,
-                             &task_memory(task)->reader);
+                             &asker.source);
     if (task->restart.since_ns && is_caught(task, signal)) /* the call ends with EINTR after all */
         task->restart.since_ns = 0;
 

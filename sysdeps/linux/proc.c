@@ -250,6 +250,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .user = (uid_t)strtoul(field(text, "\nUid:"), &effective, 10),
         .capabilities = strtoull(field(text, "\nCapEff:"), NULL, 16),
         .caught = strtoull(field(text, "\nSigCgt:"), NULL, 16),
+        .ignored = strtoull(field(text, "\nSigIgn:"), NULL, 16),
         .seccomp_mode = (int)strtol(field(text, "\nSeccomp:"), NULL, 10),
         .seccomp_filters = *filters ? (int)strtol(filters, NULL, 10) : -1,
         .has_memory = *field(text, "\nVmSize:"),

@@ -65,6 +65,7 @@ struct proc_status {
     uid_t user, effective_user;
     uint64_t capabilities; /* effective */
     uint64_t caught;       /* signals with a handler; bit 0 is signal 1 */
+    uint64_t ignored;      /* by request, not by default */
     int seccomp_mode;
     int seccomp_filters; /* -1 if the kernel does not tell */
     bool shadow_stack;

@@ -102,23 +102,31 @@ static uint64_t uring_timeout_ns(struct memory_reader *memory, uint64_t flags, a
                : 0;
 }
 
-/* Needs Linux 5.6. */
-static struct timeout socket_timeout(pid_t tid, uint64_t descriptor, enum timeout_form form)
+static void read_option(struct timeout_source *source, pid_t tid, int descriptor, int option,
+                        uint64_t words[2])
 {
     struct proc_status status;
     int process =
         proc_read_status(tid, &status) ? (int)syscall(__NR_pidfd_open, status.process, 0) : -1;
-    int copy = (int)syscall(__NR_pidfd_getfd, process, (int)descriptor, 0), domain = AF_UNIX;
-    struct timeval time = {0};
-    getsockopt(copy, SOL_SOCKET, form == TIMEOUT_RECEIVE ? SO_RCVTIMEO : SO_SNDTIMEO, &time,
-               &(socklen_t){sizeof time});
-    if (form == TIMEOUT_CONNECT)
-        getsockopt(copy, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    int copy = (int)syscall(__NR_pidfd_getfd, process, descriptor, 0);
+    if (copy >= 0)
+        getsockopt(copy, SOL_SOCKET, option, words, &(socklen_t){2 * sizeof *words});
+    else if (source->ask)
+        source->ask(source, descriptor, option, words);
     close(copy);
     close(process);
-    return (struct timeout){(uint64_t)MIN(time.tv_sec, UINT32_MAX) * NS_PER_SECOND +
-                                (uint64_t)time.tv_usec * NS_PER_US,
-                            domain == AF_UNIX ? -EAGAIN : -EINPROGRESS};
+}
+
+static struct timeout socket_timeout(struct timeout_source *source, pid_t tid, uint64_t descriptor,
+                                     enum timeout_form form)
+{
+    uint64_t time[2] = {0}, domain[2] = {0};
+    read_option(source, tid, (int)descriptor, form == TIMEOUT_RECEIVE ? SO_RCVTIMEO : SO_SNDTIMEO,
+                time);
+    if (form == TIMEOUT_CONNECT)
+        read_option(source, tid, (int)descriptor, SO_DOMAIN, domain);
+    return (struct timeout){MIN(time[0], UINT32_MAX) * NS_PER_SECOND + time[1] * NS_PER_US,
+                            domain[0] && domain[0] != AF_UNIX ? -EINPROGRESS : -EAGAIN};
 }
 
 static enum timeout_form socketcall_form(uint64_t call)
@@ -130,8 +138,10 @@ static enum timeout_form socketcall_form(uint64_t call)
 
 static struct timeout timeout_of(const struct abi *abi, pid_t tid,
                                  const struct fragile_call *fragile,
-                                 const struct syscall_registers *call, struct memory_reader *memory)
+                                 const struct syscall_registers *call,
+                                 struct timeout_source *source)
 {
+    struct memory_reader *memory = source->memory;
     const uint64_t *argument = &call->arguments[fragile->argument];
     struct timeout timeout = {0, fragile->timed_out};
     switch (fragile->form) {
@@ -149,13 +159,13 @@ static struct timeout timeout_of(const struct abi *abi, pid_t tid,
         timeout.ns = uring_timeout_ns(memory, argument[-1], *argument);
         break;
     case TIMEOUT_SPLICE:
-        timeout = socket_timeout(tid, *argument, TIMEOUT_RECEIVE);
-        return timeout.ns ? timeout : socket_timeout(tid, argument[2], TIMEOUT_SEND);
+        timeout = socket_timeout(source, tid, *argument, TIMEOUT_RECEIVE);
+        return timeout.ns ? timeout : socket_timeout(source, tid, argument[2], TIMEOUT_SEND);
     case TIMEOUT_SOCKETCALL:
-        return socket_timeout(tid, memory_read_word(memory, *argument, abi_word(abi)),
+        return socket_timeout(source, tid, memory_read_word(memory, *argument, abi_word(abi)),
                               socketcall_form(argument[-1]));
     default:
-        return socket_timeout(tid, *argument, fragile->form);
+        return socket_timeout(source, tid, *argument, fragile->form);
     }
     return timeout;
 }
@@ -207,7 +217,7 @@ static bool meets_handler(struct restart *restart, const struct abi *abi, pid_t 
 }
 
 void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t tid,
-                          struct registers *registers, struct memory_reader *memory)
+                          struct registers *registers, struct timeout_source *source)
 {
     if (abi->restarts_early && meets_handler(restart, abi, tid, registers))
         return;
@@ -221,8 +231,8 @@ void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t 
     struct timeout timeout = {0};
     if (!restart->since_ns)
         restart->since_ns = now;
-    else if (memory)
-        timeout = timeout_of(abi, tid, fragile, &call, memory);
+    else if (source)
+        timeout = timeout_of(abi, tid, fragile, &call, source);
     bool expired = timeout.ns && now - restart->since_ns >= timeout.ns;
     if (expired)
         restart->since_ns = 0;

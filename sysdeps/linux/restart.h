@@ -15,14 +15,23 @@ struct restart {
     uint64_t handled; /* a hash of the registers that the latest handler returns to */
 };
 
+/* Where a call's timeout is found. */
+struct timeout_source {
+    struct memory_reader *memory;
+
+    /* Has the thread read an option of its socket, which we cannot do before Linux 5.6. The value
+     * is one or two of its words. May be NULL. */
+    void (*ask)(struct timeout_source *self, int descriptor, int option, uint64_t words[2]);
+};
+
 bool restart_is_needed_by(const struct abi *abi, long number);
 
 /* For a thread that has stopped on its way back to the program. If its call has failed like that,
  * makes it start again unless a handler runs. The kernel keeps no trace of how long the call has
  * waited, so its timeout begins anew; once that much time has passed since the first interruption,
- * it times out instead. */
+ * it times out instead, unless `source` is NULL. */
 void restart_if_disturbed(struct restart *restart, const struct abi *abi, pid_t tid,
-                          struct registers *registers, struct memory_reader *memory);
+                          struct registers *registers, struct timeout_source *source);
 
 /* Undoes that, for a thread that job control has stopped, as it would have without us. */
 void restart_cancel(struct restart *restart, const struct abi *abi, pid_t tid);

@@ -33,7 +33,16 @@ long syscall_number(const struct abi *abi, const char *name)
     for (size_t i = 0; i < COUNT_OF(recent); i++)
         if (!strcmp(name, recent[i]))
             return FIRST_RECENT + (long)i;
-    return seccomp_syscall_resolve_name_arch(abi->audit_arch, name);
+    long number = seccomp_syscall_resolve_name_arch(abi->audit_arch, name);
+
+    /* Where socketcall() can stand for a call, libseccomp hides the call's own number. */
+    for (int own = 0; number <= __PNR_socket && number >= __PNR_sendmmsg && own < FIRST_RECENT;
+         own++) {
+        char *found = seccomp_syscall_resolve_num_arch(abi->audit_arch, own);
+        number = found && !strcmp(found, name) ? own : number;
+        free(found);
+    }
+    return number;
 }
 
 bool syscall_is_clone(const struct abi *abi, long number)

@@ -158,10 +158,14 @@ x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only for x
 
 
 @pytest.mark.parametrize("compiler", ["gcc", pytest.param("gcc32", marks=x86_only)])
-@pytest.mark.parametrize("call", ["recv", "write", "accept", "connect"])
-def test_socket_times_out_among_ignored_signals(plain_ltrace, call, compiler):
+@pytest.mark.parametrize(
+    ("call", "kernel"),
+    [("recv", "new"), ("write", "new"), ("accept", "new"), ("connect", "new"), ("connect", "old")],
+)
+def test_socket_times_out_among_ignored_signals(plain_ltrace, call, compiler, kernel):
+    wrapper = (build.program("lesser_kernel.c"), "old") if kernel == "old" else ()
     program = build.program(build.source("times_out.c", TIMES_OUT), compiler=compiler)
-    run = plain_ltrace.start("-L", program, call, log=True)
+    run = plain_ltrace.start("-L", program, call, log=True, wrapper=wrapper)
     pid, start = int(run.wait_for_output(r"pid (\d+)")[1]), time.monotonic()
     run.wait_for(lambda: LIBC.tgkill(pid, pid, signal.SIGWINCH) != 0, "its end")
     assert run.wait() == 0 and run.stdout.endswith("-1 timed out\n")

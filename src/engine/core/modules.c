@@ -49,6 +49,7 @@ static void want_new_sites(struct space *space, struct selector *selector, size_
     for (size_t i = 0; new_exports && i < first; i++)
         select_imports(selector, space->base.modules.items[i]);
     read_ahead_prototypes(space_core(space), selector);
+    read_ahead_code(space_core(space), selector, first, LARGE_CODE_SIZE);
     for (size_t i = 0; i < selector->sites.count; i++)
         sites_want(space, &selector->sites.items[i],
                    selector->sites.count > MAX_EAGER_SITES ? OFFER_WHEN_HOT

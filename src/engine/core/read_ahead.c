@@ -35,11 +35,22 @@ static void read_branches(const struct module *module, const site_list *sites)
     VECTOR_FREE(&entries);
 }
 
-void read_ahead_code(struct core *core, const struct selector *selector)
+static uint64_t code_size(const struct module *module)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < module->info->segment_count; i++)
+        size += module->info->segments[i].executable ? module->info->segments[i].file_size : 0;
+    return size;
+}
+
+void read_ahead_code(struct core *core, const struct selector *selector, size_t first,
+                     uint64_t min_size)
 {
     bool may_patch = core->config->engine != CHOOSE_BREAKPOINTS && selector->sites.count;
-    VECTOR_EACH (each, &selector->space->modules) {
-        const struct module *module = *each;
+    for (size_t i = first; i < selector->space->modules.count; i++) {
+        const struct module *module = selector->space->modules.items[i];
+        if (code_size(module) < min_size)
+            continue;
         if (core->config->backtrace_depth &&
             (elf_image_has_section(module->image, ".debug_frame") ||
              elf_image_has_section(module->image, ".zdebug_frame")))

@@ -6,5 +6,10 @@
 
 void read_ahead_prototypes(struct core *core, const struct selector *selector);
 
-/* What unwinding, patching and the naming of pointers need to know. */
-void read_ahead_code(struct core *core, const struct selector *selector);
+/* For a module with less code, the wait is a few milliseconds, and it may never come. */
+enum { LARGE_CODE_SIZE = 4 << 20 };
+
+/* What unwinding, patching and the naming of pointers need to know of the modules from index
+ * `first` on that have this much code. */
+void read_ahead_code(struct core *core, const struct selector *selector, size_t first,
+                     uint64_t min_size);

@@ -52,7 +52,7 @@ void rehearsal_run(struct core *core, pid_t pid)
         select_imports(&selector, *module);
     }
     read_ahead_prototypes(core, &selector);
-    read_ahead_code(core, &selector);
+    read_ahead_code(core, &selector, 0, 0);
     rehearsal->sites = selector.sites;
     rehearsal->next = core->rehearsals;
     core->rehearsals = rehearsal;
