@@ -28,21 +28,24 @@ char *syscall_name(const struct abi *abi, long number)
     return name ? name : alloc_format("SYS_%ld", number);
 }
 
+/* Where socketcall() can stand for a call, libseccomp hides the call's own number. These are the
+ * ones that we ask for by name. */
+static const struct {
+    const char *name;
+    long number;
+} multiplexed[] = {{"recvmmsg", 337}, {"sendmmsg", 345},   {"connect", 362},
+                   {"accept4", 364},  {"getsockopt", 365}, {"sendto", 369},
+                   {"sendmsg", 370},  {"recvfrom", 371},   {"recvmsg", 372}};
+
 long syscall_number(const struct abi *abi, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(recent); i++)
         if (!strcmp(name, recent[i]))
             return FIRST_RECENT + (long)i;
-    long number = seccomp_syscall_resolve_name_arch(abi->audit_arch, name);
-
-    /* Where socketcall() can stand for a call, libseccomp hides the call's own number. */
-    for (int own = 0; number <= __PNR_socket && number >= __PNR_sendmmsg && own < FIRST_RECENT;
-         own++) {
-        char *found = seccomp_syscall_resolve_num_arch(abi->audit_arch, own);
-        number = found && !strcmp(found, name) ? own : number;
-        free(found);
-    }
-    return number;
+    for (size_t i = 0; abi->audit_arch == SCMP_ARCH_X86 && i < COUNT_OF(multiplexed); i++)
+        if (!strcmp(name, multiplexed[i].name))
+            return multiplexed[i].number;
+    return seccomp_syscall_resolve_name_arch(abi->audit_arch, name);
 }
 
 bool syscall_is_clone(const struct abi *abi, long number)
