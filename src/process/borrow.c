@@ -70,10 +70,7 @@ int64_t borrow_syscall(struct task *task, const char *name,
     if (!gadget || (confined && !ptrace_suspend_seccomp(task->tid, has_our_filter, true)))
         return -EPERM;
 
-    /* No handler of ours may find the thread with registers that are not its own. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t before = loan_block_signals();
     struct loan loan;
     int64_t result = -ESRCH;
     bool is_alive = loan_begin(&loan, task, task_abi(task)->syscall_clobbers_vectors) &&

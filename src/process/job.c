@@ -98,7 +98,7 @@ static void hold(struct job *job)
     VECTOR_FREE(&parents);
 }
 
-static void start_call(struct job *job)
+static void lend(struct job *job)
 {
     struct task *task = job->task;
     struct inferior_call *call = &job->call;
@@ -136,6 +136,13 @@ static void start_call(struct job *job)
     loop_resume(job->space->loop, task);
 }
 
+static void start_call(struct job *job)
+{
+    sigset_t before = loan_block_signals();
+    lend(job);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 /* The function returns to address 0, so its end is a crash too. */
 bool job_call_is_over(const struct stop *stop)
 {
@@ -147,14 +154,16 @@ bool job_call_is_over(const struct stop *stop)
 void job_abandon_call(struct task *task)
 {
     struct job *job = task->call;
+    sigset_t before = loan_block_signals();
     task->call = NULL;
     task->restart = job->restart;
     task->state = TASK_BORROWED;
     if (job->suspends_seccomp)
         ptrace_suspend_seccomp(task->tid, task->process->has_our_filter, false);
-    loan_end(job->loan, true);
+    loan_end(job->loan, loan_pause(job->loan)); /* or a detach would pass the fault on */
     job->loan = NULL;
     job->state = JOB_READY;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 bool job_ends_call(struct task *task)

@@ -26,6 +26,14 @@ static bool give_back(struct task *task, bool is_alive)
     return is_alive;
 }
 
+sigset_t loan_block_signals(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    return before;
+}
+
 bool loan_step(struct task *task, siginfo_t *info)
 {
     struct stop stop = {.kind = STOP_INTERRUPT};
@@ -68,7 +76,7 @@ static bool run_to_syscall(const struct task *task, bool to_exit, struct syscall
 
 /* The kernel restarts an interrupted call only on its way through signal handling, so the thread
  * must be back there. Any other stop consumes PTRACE_INTERRUPT, so send it again. */
-static bool run_to_pause(struct loan *loan)
+bool loan_pause(struct loan *loan)
 {
     struct stop stop = {.kind = STOP_INTERRUPT};
     do {
@@ -100,7 +108,7 @@ static bool wait_again(struct loan *loan)
     if (!run_to_syscall(loan->task, false, &entry))
         return false;
     ptrace_set_mask(tid, loan->mask);
-    if (!run_to_pause(loan) || !registers_get(tid, &after))
+    if (!loan_pause(loan) || !registers_get(tid, &after))
         return false;
     abi->syscall_get(tid, &after, &call);
     if (call.result == -EINTR) /* as after any stop; restart.c has stepped back before */
@@ -135,7 +143,7 @@ bool loan_syscall(struct loan *loan, address_t gadget, const char *name,
     *result = exit.call.result;
     if (abi_word(abi) == 4 && *result < -MAX_ERRNO)
         *result = (uint32_t)*result;
-    return run_to_pause(loan);
+    return loan_pause(loan);
 }
 
 void loan_forfeit(struct loan *loan)

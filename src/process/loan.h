@@ -15,6 +15,10 @@ struct loan {
     bool group_stopped;        /* job control has stopped the process meanwhile */
 };
 
+/* The detach after a crash must not find a thread with registers that are not its own, unless a job
+ * knows of them. So our own signals are blocked until the mask that this returns is put back. */
+sigset_t loan_block_signals(void);
+
 /* The caller may then change the thread's registers and signal mask. Whatever the result,
  * loan_end() must follow. */
 bool loan_begin(struct loan *loan, struct task *task, bool keeps_vectors);
@@ -22,6 +26,9 @@ bool loan_begin(struct loan *loan, struct task *task, bool keeps_vectors);
 /* Has the thread run the system call instruction at `gadget`. */
 bool loan_syscall(struct loan *loan, address_t gadget, const char *name,
                   const uint64_t arguments[SYSCALL_ARGUMENTS], int64_t *result);
+
+/* Takes the thread to a stop that has no signal, and discards that of its present stop. */
+bool loan_pause(struct loan *loan);
 
 /* Leaves the task stopped without a signal, or dying. */
 bool loan_end(struct loan *loan, bool is_alive);
