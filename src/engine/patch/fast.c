@@ -277,8 +277,10 @@ static void withdraw(struct engine *self, uint32_t probe_id)
 /* On the high side of what tests/bench measures, since a real program has colder caches. */
 static double traced_call_ns(const struct trace_config *config)
 {
-    if (config->digest.sums || config->digest.narrows)
-        return 50;
+    if (config->digest.sums)
+        return config->digest.statistics ? 90 : 50;
+    if (config->digest.narrows) /* which notes the application's innermost frame at each entry */
+        return config->app_depth ? 140 : 80;
     return 150 + 10.0 * config->backtrace_depth + 10.0 * config->app_depth;
 }
 
@@ -306,7 +308,7 @@ struct error *fast_new(struct core *core, struct fast **out)
         .set_period = set_period,
         .withdraw = withdraw,
         .traced_call_ns = traced_call_ns(core->config),
-        .skipped_call_ns = 5,
+        .skipped_call_ns = 8,
     };
     drain_init(&fast->drain, core->consumer, core->reporter);
     core->engines[ENGINE_PATCH] = &fast->engine;
