@@ -13,7 +13,7 @@ TESTS = Path(__file__).parents[1]
 # For each file, a pattern of the tests that --quick runs.
 QUICK = {
     "aarch64/units.py": "test_analysis|test_displace|test_calls",
-    "aarch64/particulars.py": r"constants|usdt.*trap|exclusive.*trap|pads\[.*entries|a_handler",
+    "aarch64/particulars.py": r"constants|usdt.*fast|exclusive.*trap|pads\[.*entries|a_handler",
     "aarch64/yama.py": r"descendants_only\[trap",
     "e2e/test_attach.py": "detach_inside_a_call.*entries",
     "e2e/test_control_flow.py": r"scene\[.*longjmp-imports|cancellation.*shared-entries",

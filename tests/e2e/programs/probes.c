@@ -85,15 +85,18 @@ static void *repeat(void *unused)
     return unused;
 }
 
-static void ignore(int number)
+/* The program gets on between two signals, however long each takes to be delivered. */
+static void set_timer(int number)
 {
     (void)number;
+    /* NOLINTNEXTLINE(bugprone-signal-handler): on Linux it is a bare system call */
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 2000}}, NULL);
 }
 
 static int run_threads(void)
 {
-    signal(SIGALRM, ignore);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 2000}, {0, 2000}}, NULL);
+    signal(SIGALRM, set_timer);
+    set_timer(0);
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, repeat, NULL);
