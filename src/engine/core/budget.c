@@ -149,8 +149,8 @@ static double savings_ns(const struct budget *budget, uint32_t probe_id,
         return 0;
     if (!may_sample(budget))
         return charge->trap_ns + charge->traced_ns + skipped_ns(budget, charge);
-    bool gains =
-        !burden || (burden->period < PERIOD_MAX && charge->traced_ns > skipped_ns(budget, charge));
+    bool gains = !burden || (burden->period < PERIOD_MAX &&
+                             charge->traced_ns * PERIOD_FACTOR > skipped_ns(budget, charge));
     return MAX(charge->trap_ns, gains ? charge->traced_ns : 0);
 }
 
