@@ -411,6 +411,8 @@ bool select_import_target(struct address_space *space, const struct probe_site *
     struct elf_symbol symbol;
     address_t address =
         memory_read_word(&space->memory.reader, load->got_slot, abi_word(space->abi));
+    if (!address && !load->in_table) /* a weak symbol that nothing defines */
+        return false;
     const struct module *exporter =
         space_find_exporter(space, load->home, load->probe->name, &symbol);
     if (exporter && load->in_table && !symbol.is_ifunc) /* the program may have changed its table */

@@ -70,6 +70,7 @@ void core_free(struct core *core)
         budget_free(core->budget);
     map_free(&core->warnings);
     service_free(&core->service);
+    map_free(&core->imports_read);
     VECTOR_FREE(&core->backlogged);
     retired_traps_free(&core->retired);
     recorder_free(&core->recorder);

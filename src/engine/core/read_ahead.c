@@ -7,6 +7,19 @@
 /* Past these, the debug information has been opened and its slowest searches have been made. */
 enum { MAX_LOOKUPS_PER_MODULE = 4096 };
 
+/* An import is sought in all modules, and many libraries import the same. */
+static void read_prototype(struct core *core, const struct address_space *space,
+                           const struct probe_site *site)
+{
+    struct probe *probe = site->probe;
+    probe->was_read_ahead = true;
+    if (probe->kind == PROBE_IMPORT &&
+        map_put(&core->imports_read, hash_bytes(probe->name, strlen(probe->name)), core))
+        return;
+    const char *module;
+    registry_prototype(core->registry, probe, space->abi, space, site->home, &module);
+}
+
 void read_ahead_prototypes(struct core *core, const struct selector *selector)
 {
     const struct module *home = NULL;
@@ -18,10 +31,7 @@ void read_ahead_prototypes(struct core *core, const struct selector *selector)
         if (site->probe->was_read_ahead || site->probe->prepared || site->kind == SITE_USDT ||
             (site->probe->kind == PROBE_ENTRY && lookups++ >= MAX_LOOKUPS_PER_MODULE))
             continue;
-        const char *module;
-        registry_prototype(core->registry, site->probe, selector->space->abi, selector->space, home,
-                           &module);
-        site->probe->was_read_ahead = true;
+        read_prototype(core, selector->space, site);
     }
 }
 

@@ -107,6 +107,7 @@ struct core {
     struct naming naming; /* with -y, it is `consumer` */
     struct retired_traps retired;
     struct rehearsal *rehearsals;
+    struct map imports_read; /* ahead, by the hash of their names */
     VECTOR(struct space *) backlogged;
     struct pace pace;      /* of the backlogs, and of lifting at the end */
     struct budget *budget; /* or NULL */
