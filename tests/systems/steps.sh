@@ -92,7 +92,7 @@ install_users_packages() {
     local suffix=
     [[ $(</etc/debian_version) != 11* ]] || suffix=-10.5
     local packages=("mariadb-server-core$suffix" python3-mysqldb ruby php-cli libjemalloc2
-        debuginfod libc6-dbg libc6-i386)
+        debuginfod libc6-dbg libc6-i386 gcc)
     dpkg -s "${packages[@]}" >/dev/null || apt_install "${packages[@]}"
 }
 
@@ -197,6 +197,8 @@ narrowing() {
 showing() {
     echo 'addr opendir(string[2]);' >own.conf
     shows '^opendir\("/u"' -F own.conf ls /usr
+    echo 'int perl_parse(void *perl, void *init, int words);' >own.h
+    shows ', words=3\) = 0$' -v --header=own.h -gx perl_parse perl -e 1
     shows 'argv=\[ "ls"\.\.\. \].* \[optind=1\]' -v -A 1 --show=optind -e getopt_long ls /usr
     shows '^ +[0-9.]+ \[0x[0-9a-f]+\] opendir\("/u"\.\.\.\) = ' -r -i -s 2 -a 0 -b -n 2 ls /usr
     shows 'Configuration::Set\(char const\*' -C apt-config dump nothing
@@ -258,6 +260,10 @@ debug_server() {
     DEBUGINFOD_URLS=http://127.0.0.1:$(grep -Po 'port \K[0-9]+' served.log) \
         ltrace -o shown -gx twice release/stripped
     has shown '^twice\(21\) += 42$'
+    local address
+    address=$(nm release/served/buildid/*/debuginfo | sed -n 's/ t twice$//p')
+    ltrace -o shown -gx "0x$address" release/stripped
+    has shown '\(21[,)].* = 42$'
 }
 
 hook() {
