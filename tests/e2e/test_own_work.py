@@ -8,7 +8,9 @@ import time
 import pytest
 
 from support import PROGRAMS, build
+from support.fast import DEBUG, on_trampolines
 from support.process import code_of, is_traced
+from support.steady import Steady
 from support.symbols import many_symbols
 
 pytestmark = pytest.mark.sanitized
@@ -121,3 +123,22 @@ def test_many_traps_come_and_go_in_slices(ltrace):
         ltrace.run("-c", "-Lx@libmany.so", f"--duration={duration}", "-p", process.pid)
         assert code_of(process.pid) == code
     assert process.finish() == 0
+
+
+@pytest.mark.parametrize("follows", [(), ("-f",)], ids=["alone", "f"])
+def test_forks_and_unloads_between_slices(ltrace, follows):
+    tracee = Steady.start(ltrace, "churn")
+    for duration in "5ms", "80ms":
+        ltrace.run("-c", "-Lx*", *follows, f"--duration={duration}", "-p", tracee.pid)
+        tracee.check_released()
+    tracee.finish()
+
+
+def test_of_very_many_functions_the_hot_are_patched(fast_ltrace):
+    process = fast_ltrace.spawn(*many_symbols(50000))
+    process.wait_for_output("ready")
+    code = code_of(process.pid)
+    run = fast_ltrace.attach(process.pid, DEBUG, "-Lx@libmany.so")
+    run.wait_for_trace("f49999@libmany.so(", 500)
+    run.detach()
+    assert on_trampolines(run) == 2 and code_of(process.pid) == code
