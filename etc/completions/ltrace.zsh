@@ -24,6 +24,7 @@ _arguments -s -S \
     '--failed[keep calls that fail]' \
     '--match=[keep calls that match]:regular expression' \
     '--before=[also show the calls before each that is kept]:count' \
+    '*--inject=[make calls fail, return a value or take longer]:name and effect' \
     '--span=[show START..END as one call]:span' \
     '--max-calls=[detach after this many calls]:count' \
     '--duration=[detach after this time]:time' \

@@ -24,6 +24,7 @@ enum mode {
     /* What is done with them. */
     VARIABLES,
     DROP,
+    INJECT,
     HOOK,
     BREAKPOINTS,
     BUDGET,
@@ -70,6 +71,7 @@ static uint64_t modes_of(const struct options *options)
         [MAX_CALLS] = options->narrow.max_calls,
         [VARIABLES] = options->has_variables,
         [DROP] = config->drop,
+        [INJECT] = config->injections.count,
         [HOOK] = config->hook_path,
         [BREAKPOINTS] = config->engine == CHOOSE_BREAKPOINTS,
         [BUDGET] = config->max_overhead > 0,
@@ -116,6 +118,9 @@ static const struct rule {
     {LOAD, M(VARIABLES), 0, "--show and --hook work on a live process; give them with --save"},
     {ALLOCS, M(DROP), 0, "--allocs needs every call, so it cannot have --drop"},
     {ALLOCS, M(BUDGET), 0, "--allocs needs every call, so it cannot have --max-overhead"},
+    {INJECT, M(LOAD) | M(ALLOCS) | M(NOW), 0,
+     "--inject changes the calls of a live trace, so it has no --load, --allocs or --now"},
+    {INJECT, M(BUDGET), 0, "--inject counts every call, so it cannot have --max-overhead"},
     {HOOK, M(BREAKPOINTS), 0, "--hook runs inside the process, so leave out --engine=breakpoints"},
     {USER, 0, M(COMMAND), "-u needs a command to run as that user"},
     {NO_DEFAULT, M(IMPORTS), 0,
@@ -139,6 +144,11 @@ static const struct rule {
     {SUMMARY, M(PROFILE_FORMAT), 0, "a summary is a table, so its --format is text or json"},
     {TOP, ANY_FORMAT, 0, "--top draws on a terminal, so it has no --format"},
 };
+
+bool modes_select_calls(const struct options *options)
+{
+    return modes_of(options) & (M(IMPORTS) | M(OTHER_SELECTION) | M(SPAN));
+}
 
 const char *modes_conflict(const struct options *options)
 {

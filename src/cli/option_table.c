@@ -1,5 +1,6 @@
 #include "cli/option_table.h"
 
+#include "cli/inject_option.h"
 #include "cli/option_values.h"
 #include "sink/history.h"
 #include "sysdeps/members.h"
@@ -279,6 +280,9 @@ const struct option_row option_rows[] = {
     {0, "by", "KEYS", "split by line, argN, result, caller, stack, thread...", .apply = add_keys},
     {0, "sort", "COLUMN", "time, average, calls, name, or a column of --stats", .apply = set_sort},
     {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
+
+    {.help = "Changing what the program sees"},
+    {0, "inject", "NAME:HOW", "error=ERRNO, retval=N or delay=TIME; :when=FIRST+STEP", .apply = inject_option_add},
 
     {.help = "Cost"},
     {0, "max-overhead", "PERCENT", "slow no thread by more; the hottest calls give way", .apply = set_overhead},

@@ -76,8 +76,7 @@ struct error *option_set_count(struct options *options, const struct option_row 
     return option_read_number(text, 10, 1, INT64_MAX, field_of(options, row));
 }
 
-struct error *option_set_duration(struct options *options, const struct option_row *row,
-                                  const char *text)
+struct error *option_read_duration(const char *text, uint64_t least, uint64_t *result)
 {
     static const struct {
         const char *name;
@@ -89,13 +88,19 @@ struct error *option_set_duration(struct options *options, const struct option_r
     bool is_decimal = unit > text && unit == text + strspn(text, "0123456789.");
     for (size_t i = 0; is_decimal && i < COUNT_OF(units); i++) {
         double ns = amount * units[i].ns + 0.5;
-        if (!strcmp(unit, units[i].name) && ns >= row->least && ns < (double)INT64_MAX) {
-            *(uint64_t *)field_of(options, row) = (uint64_t)ns;
+        if (!strcmp(unit, units[i].name) && ns >= (double)least && ns < (double)INT64_MAX) {
+            *result = (uint64_t)ns;
             return NULL;
         }
     }
     return error_new("'%s' is not a time%s, such as 250us, 100ms, 1.5s, 10m or 2h", text,
-                     row->least ? " above zero" : "");
+                     least ? " above zero" : "");
+}
+
+struct error *option_set_duration(struct options *options, const struct option_row *row,
+                                  const char *text)
+{
+    return option_read_duration(text, row->least, field_of(options, row));
 }
 
 struct error *option_add_filter(struct options *options, const struct option_row *row,

@@ -16,6 +16,8 @@ option_apply option_add_filter;   /* struct filter * */
 struct error *option_read_number(const char *text, int base, uint64_t least, uint64_t most,
                                  uint64_t *number);
 
+struct error *option_read_duration(const char *text, uint64_t least, uint64_t *result);
+
 /* Which of `words`, which end with NULL, `text` is. */
 struct error *option_read_word(const char *text, const char *const *words, unsigned *index);
 

@@ -3,6 +3,7 @@
 
 #include "allocs/format/functions.h"
 #include "cli/groups.h"
+#include "cli/inject_option.h"
 #include "cli/modes.h"
 #include "cli/option_table.h"
 #include "header/header.h"
@@ -323,7 +324,8 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     options->no_default |= options->config.bare_names && !options->load_path;
     struct trace_config *config = &options->config;
     config->classic |= environment_wants_classic();
-    if (options->waits && !options->load_path && !(config->max_overhead > 0))
+    if (options->waits && !options->load_path && !config->injections.count &&
+        !(config->max_overhead > 0))
         config->max_overhead = waits_overhead;
     config->exact_order = options->allocs_path;
     if (config->engine == CHOOSE_AUTO &&
@@ -341,6 +343,9 @@ struct error *options_parse(struct options *options, int argc, char **argv,
         options->config.own_entry = allocs_symbol_prototype;
     }
     settle_service(options);
+    if (config->injections.count && !modes_select_calls(options) &&
+        (error = inject_option_select(options)))
+        return error;
     settle_sql(options);
     settle_capture(options);
     settle_digest(options);
@@ -358,6 +363,7 @@ void options_free(struct options *options)
     VECTOR_FREE(&config->pids);
     VECTOR_FREE(&config->syscalls);
     VECTOR_FREE(&config->variables);
+    VECTOR_FREE(&config->injections);
     VECTOR_FREE(&config->prototype_paths);
     VECTOR_FREE(&options->header_names);
     headers_free(config->headers);

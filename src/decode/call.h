@@ -44,6 +44,7 @@ struct call {
     uint32_t depth; /* how many traced calls it is inside */
     bool inherited; /* a forked child's copy, whose entry the sink has not seen */
     bool was_found; /* a system call that began before the trace */
+    bool is_injected;
     address_t return_address;
     uint64_t start_ns;
     struct call_link parent;

@@ -222,6 +222,20 @@ static void note_name(struct decoder *decoder, const struct decoded_thread *thre
     send(decoder, thread, record, (struct event){.kind = EVENT_NAME, .name = name});
 }
 
+static void send_signal(struct decoder *decoder, struct decoded_thread *thread,
+                        const struct record *record)
+{
+    struct event event = {.kind = EVENT_SIGNAL};
+    struct record_crash crash;
+    struct call origin = {0};
+    if (record_payload_size(record) >= sizeof crash) {
+        event.crash = memcpy(&crash, record->payload, sizeof crash);
+        event.origin = &origin;
+        pairing_take_stack(thread, &origin);
+    }
+    send(decoder, thread, record, event);
+}
+
 /* Returns false for a record that is about a thread. */
 static bool consume_general(struct decoder *decoder, const struct record *record)
 {
@@ -250,6 +264,11 @@ static bool consume_general(struct decoder *decoder, const struct record *record
         memcpy(&event.totals, record->payload, MIN(in.left, sizeof event.totals));
         if (in.left >= offsetof(struct record_totals, has_statistics) && event.probe->selected)
             send(decoder, NULL, record, event);
+        return true;
+    case RECORD_LEFT_OUT:
+        event.kind = EVENT_LEFT_OUT;
+        event.probe = probe_of(decoder, record->probe);
+        send(decoder, NULL, record, event);
         return true;
     case RECORD_BUCKET:
         event.kind = EVENT_BUCKET;
@@ -301,7 +320,7 @@ __attribute__((noinline)) static void consume_rare(struct decoder *decoder,
         delays_add(&thread->delays, record->address - record->frame, record->address);
         break;
     case RECORD_SIGNAL:
-        send(decoder, thread, record, (struct event){.kind = EVENT_SIGNAL});
+        send_signal(decoder, thread, record);
         break;
     case RECORD_LOSS:
         send(decoder, thread, record, (struct event){.kind = EVENT_LOSS, .count = record->frame});

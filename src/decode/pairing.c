@@ -124,11 +124,8 @@ static void describe_entry(struct decoded_thread *thread, struct call *call,
     call->outcome = CALL_OPEN;
     call->end_ns = record->time_ns;
     call->self_ns = 0;
-    call->stack = thread->stack.items;
-    call->app_size = thread->stack.count ? thread->app_size : 0;
-    call->app_shown = MIN(thread->app_shown, call->app_size);
-    call->stack_size = thread->stack.count - call->app_size;
-    thread->stack.count = 0;
+    call->is_injected = record->flags & RECORD_INJECTED;
+    pairing_take_stack(thread, call);
     call->entry_variables = take_variables(thread);
     call->entry =
         (struct captured){call->probe->prototype, record->payload, record_payload_size(record)};

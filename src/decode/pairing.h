@@ -38,6 +38,16 @@ struct pairing {
     struct call leaf;
 };
 
+/* Gives the call the backtrace that has come for it, if any. */
+static inline void pairing_take_stack(struct decoded_thread *thread, struct call *call)
+{
+    call->stack = thread->stack.items;
+    call->app_size = thread->stack.count ? thread->app_size : 0;
+    call->app_shown = MIN(thread->app_shown, call->app_size);
+    call->stack_size = thread->stack.count - call->app_size;
+    thread->stack.count = 0;
+}
+
 void pairing_call(struct pairing *pairing, struct decoded_thread *thread,
                   const struct decoded_probe *probe, const struct record *record);
 void pairing_return(struct pairing *pairing, struct decoded_thread *thread,

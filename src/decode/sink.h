@@ -4,15 +4,16 @@
 #include "decode/call.h"
 
 enum event_kind {
-    EVENT_START,  /* `wall_ns` */
-    EVENT_THREAD, /* a thread is seen for the first time */
-    EVENT_NAME,   /* `name` */
-    EVENT_SIGNAL, /* `code`, `pc` */
-    EVENT_EXEC,   /* `former_thread` */
-    EVENT_EXIT,   /* `code` is the wait status */
-    EVENT_LOSS,   /* `count` */
-    EVENT_BUCKET, /* `count` calls of `probe` had durations in bucket `code`; only for --stats */
-    EVENT_TOTALS, /* `probe`, `totals`, `is_estimate` */
+    EVENT_START,    /* `wall_ns` */
+    EVENT_THREAD,   /* a thread is seen for the first time */
+    EVENT_NAME,     /* `name` */
+    EVENT_SIGNAL,   /* `code`, `pc`, `crash`, `origin` */
+    EVENT_EXEC,     /* `former_thread` */
+    EVENT_EXIT,     /* `code` is the wait status */
+    EVENT_LOSS,     /* `count` */
+    EVENT_BUCKET,   /* `count` calls of `probe` had durations in bucket `code`; only for --stats */
+    EVENT_LEFT_OUT, /* `probe`, if `code` is 1; else it is back */
+    EVENT_TOTALS,   /* `probe`, `totals`, `is_estimate` */
 };
 
 struct event {
@@ -25,6 +26,8 @@ struct event {
     const struct decoded_probe *probe;
     struct record_totals totals;
     bool is_estimate;
+    const struct record_crash *crash; /* NULL unless the signal is fatal */
+    const struct call *origin;        /* with `crash`: has only its stack */
 };
 
 struct sink {

@@ -4,6 +4,7 @@
 #include "base/vector.h"
 #include "filter/filter.h"
 #include "plan/plan.h"
+#include "probe/inject_rule.h"
 #include "probe/sql_sources.h"
 
 #include <sys/types.h>
@@ -72,6 +73,7 @@ struct trace_config {
     uint32_t backtrace_depth, app_depth, shown_depth;
 
     string_list variables; /* --show: NAME or NAME:TYPE */
+    inject_rule_list injections;
 
     unsigned engine;       /* enum engine_choice */
     double max_overhead;   /* what tracing may add to a thread's time, as a fraction; 0 for any */

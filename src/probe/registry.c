@@ -10,6 +10,7 @@
 #include "proto/parse.h"
 #include "sysdeps/syscalls.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 enum { MAX_SYSCALL_NUMBERS = 1 << 16 };
@@ -104,6 +105,10 @@ static struct probe *add_probe(struct registry *registry, const char *home,
     probe->home = arena_string(&registry->arena, home);
     if (wanted->operands)
         probe->operands = arena_string(&registry->arena, wanted->operands);
+    bool is_function = (probe->kind == PROBE_IMPORT || probe->kind == PROBE_ENTRY) && !probe->sql;
+    VECTOR_EACH (rule, &registry->config->injections)
+        if (is_function && !rule->only_syscalls && !fnmatch(rule->name, probe->name, 0))
+            probe->is_injected = rule->names_function = true;
     VECTOR_PUSH(&registry->probes, probe);
     return probe;
 }

@@ -21,6 +21,9 @@ struct probe {
     bool is_left_out; /* for now, by --max-overhead */
     bool was_read_ahead;
 
+    bool is_injected;                           /* a function that --inject names */
+    const struct prototype *injected_prototype; /* once one of its calls has been replaced */
+
     /* Set by registry_prepare(). */
     bool prepared;
     bool entry_suffices;

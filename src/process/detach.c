@@ -136,6 +136,7 @@ static void request_stops(struct loop *loop)
 
 void detach_all(struct loop *loop, bool crashed)
 {
+    loop_unpark(loop);
     loop_resume_ready(loop);
     request_stops(loop);
     bool done = false;

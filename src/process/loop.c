@@ -34,6 +34,7 @@ void loop_free(struct loop *loop)
     map_free(&loop->tasks);
     map_free_with_values(&loop->unclaimed);
     VECTOR_FREE(&loop->deferred);
+    VECTOR_FREE(&loop->parked);
     stop_queue_free(&loop->stops);
     error_free(loop->failure);
     free(loop->cache);
@@ -105,6 +106,14 @@ void loop_resume(struct loop *loop, struct task *task)
         return;
     tell_of_delay(loop, task);
     task->waits_since_ns = task->call ? task->waits_since_ns : 0;
+    if (UNLIKELY(task->park_ns)) {
+        task->resume_at_ns = clock_now_ns() + task->park_ns;
+        task->park_ns = 0;
+    }
+    if (UNLIKELY(task->resume_at_ns) && !task->call) {
+        VECTOR_PUSH(&loop->parked, task->tid);
+        return;
+    }
     const struct stop *stop = &task->stop;
     bool until_syscall = loop_wants_syscalls(loop, task);
     const struct task *child =
@@ -231,6 +240,7 @@ static void dispatch(struct loop *loop, const struct stop *stop)
     } else if (UNLIKELY(stop->kind == STOP_EXITED)) {
         lifecycle_exit(task, stop);
     } else if (UNLIKELY(stop->kind == STOP_EXEC)) {
+        task->resume_at_ns = 0;
         if (lifecycle_exec(task, stop) && !task->jobs)
             loop_resume(loop, task);
     } else if (is_held(task)) {
@@ -271,6 +281,35 @@ static void dispatch_deferred(struct loop *loop)
             dispatch(loop, &stop);
     }
     VECTOR_FREE(&tids);
+}
+
+/* Returns how long it is until the next of them is due. One that a job has is parked again later.
+ */
+static uint64_t resume_parked(struct loop *loop, uint64_t now)
+{
+    uint64_t soonest_ns = UINT64_MAX;
+    size_t kept = 0;
+    VECTOR_EACH (tid, &loop->parked) {
+        struct task *task = loop_task(loop, *tid);
+        if (!task || !task->resume_at_ns || task->jobs || task->state != TASK_STOPPED)
+            continue;
+        if (now < task->resume_at_ns || (now != UINT64_MAX && is_held(task))) {
+            soonest_ns =
+                MIN(soonest_ns, now < task->resume_at_ns ? task->resume_at_ns - now : NS_PER_MS);
+            loop->parked.items[kept++] = *tid;
+        } else {
+            task->resume_at_ns = 0;
+            loop_resume(loop, task);
+        }
+    }
+    loop->parked.count = kept;
+    loop_resume_ready(loop);
+    return soonest_ns;
+}
+
+void loop_unpark(struct loop *loop)
+{
+    resume_parked(loop, UINT64_MAX);
 }
 
 static bool collect(struct loop *loop)
@@ -334,6 +373,10 @@ void loop_turn(struct loop *loop, uint64_t most_ns)
             dispatch_deferred(loop);
             loop_resume_ready(loop);
             most_ns = loop->jobs ? most_ns : 0;
+        }
+        if (UNLIKELY(loop->parked.count)) {
+            uint64_t due_in_ns = resume_parked(loop, clock_now_ns());
+            most_ns = MIN(most_ns, due_in_ns);
         }
         await_stops(loop, UNLIKELY(loop->jobs) ? MIN(most_ns, jobs_due_in_ns(loop)) : most_ns);
         dispatch_queued(loop);

@@ -73,6 +73,7 @@ struct loop {
     uint64_t busy_since_ns; /* see loop_note_busy(); else 0 */
     struct map unclaimed;   /* stops of children that no parent has announced yet */
     pid_list deferred;      /* tasks with a deferred stop */
+    pid_list parked;        /* those that wait for their `resume_at_ns` */
     struct job *jobs;
     pid_t ready[RESUME_BURST]; /* threads past a trap, to be resumed together */
     size_t ready_count;
@@ -120,3 +121,6 @@ void loop_break(struct loop *loop, const char *format, ...) PRINTF_LIKE(2, 3);
 bool loop_wants_syscalls(struct loop *loop, const struct task *task);
 void loop_resume(struct loop *loop, struct task *task);
 void loop_resume_ready(struct loop *loop);
+
+/* Resumes all parked threads, early. */
+void loop_unpark(struct loop *loop);

@@ -91,6 +91,9 @@ struct task {
     struct standstill standstill;
     uint64_t waits_since_ns; /* at a trap or a system call; else 0 */
 
+    uint64_t park_ns; /* a handler may set it, to keep the thread stopped for that much longer */
+    uint64_t resume_at_ns; /* while it is parked */
+
     size_t jobs;       /* that keep it stopped */
     struct job *call;  /* whose function it runs */
     bool passes_holds; /* a job lets it run */

@@ -40,7 +40,8 @@ enum record_kind {
      * for the line that made the call. Payload: uint64_t each. */
     RECORD_BACKTRACE = 7,
 
-    /* `code` is the signal that the thread is about to get, and `address` its program counter. */
+    /* `code` is the signal that the thread is about to get, and `address` its program counter.
+     * Payload: if it is fatal, struct record_crash; a RECORD_BACKTRACE may then come before it. */
     RECORD_SIGNAL = 8,
 
     /* The process of `thread` replaced its program. `probe` is the id that the thread had before,
@@ -67,6 +68,10 @@ enum record_kind {
 
     /* What the user was told about calls that the trace leaves out. Payload: text, with no NUL. */
     RECORD_NOTICE = 24,
+
+    /* From now on the calls of `probe` are left out, if `code` is 1, or recorded again. Only for a
+     * probe that has an SQL role. */
+    RECORD_LEFT_OUT = 25,
 
     /* The thread has jumped out of its open call with this `probe` and `frame`, which was still
      * open at `time_ns`. The call may yet return, unless `code` is LEFT_FOR_GOOD. Without a probe,
@@ -96,6 +101,8 @@ enum record_flag {
     /* Call: a system call that the thread has been found in, and whose return will not be seen.
      * It has lasted for at least `frame` nanoseconds. */
     RECORD_FOUND = 1 << 3,
+    /* Call: --inject has replaced or delayed it. */
+    RECORD_INJECTED = 1 << 4,
     /* Call, RECORD_LEFT: it comes after records with a later time. */
     RECORD_LATE = 1 << 7,
     /* Totals: all but the number of calls is worked out from a sample. */
@@ -154,6 +161,18 @@ struct record_thread {
     /* For a process's first thread, the thread that forked it, or 0. The child is born inside
      * copies of that thread's open function calls. */
     uint32_t forked_from;
+};
+
+struct record_fault {
+    uint32_t signal; /* 0 if there was none */
+    int32_t code;
+    uint64_t address;
+};
+
+struct record_crash {
+    int32_t code;              /* si_code */
+    uint32_t sender;           /* a process, by its id where the receiver is; or 0 */
+    struct record_fault fault; /* this signal, or the one whose handler has raised it */
 };
 
 struct record_totals {

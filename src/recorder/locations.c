@@ -9,14 +9,14 @@
 struct request {
     struct elf_image *image;
     address_t own_address;
-    uint32_t flags, is_brief;
+    uint32_t flags, manner;
 };
 
 void location_request_write(const struct module *module, address_t address, uint32_t flags,
-                            bool is_brief, struct buffer *out)
+                            uint32_t manner, struct buffer *out)
 {
     struct request request = {image_store_lend_twin(module->file), address - module->bias, flags,
-                              is_brief};
+                              manner};
     buffer_add(out, &request, sizeof request);
     buffer_add(out, module->name, strlen(module->name) + 1);
 }
@@ -33,8 +33,8 @@ const struct record *location_answer(const struct record *request, struct report
     location.count = 1;
     if (asked.image) {
         elf_image_set_reporter(asked.image, reporter);
-        address_t call = asked.own_address - 1;
-        location.count = asked.is_brief
+        address_t call = asked.own_address - !(asked.manner & LOCATE_INSTRUCTION);
+        location.count = asked.manner & LOCATE_BRIEFLY
                              ? elf_describe_briefly(asked.image, call, found, &start)
                              : elf_describe(asked.image, call, found, COUNT_OF(found), &start);
     }

@@ -6,10 +6,14 @@
 #include "module/space.h"
 #include "record/record.h"
 
-/* Appends the payload of a request for a return address. `flags` are enum location_flag. A brief
- * answer comes from symbols alone. */
+enum location_manner {
+    LOCATE_BRIEFLY = 1 << 0,     /* from symbols alone */
+    LOCATE_INSTRUCTION = 1 << 1, /* it is not a return address */
+};
+
+/* Appends the payload of a request. `flags` are enum location_flag. */
 void location_request_write(const struct module *module, address_t address, uint32_t flags,
-                            bool is_brief, struct buffer *out);
+                            uint32_t manner, struct buffer *out);
 
 /* The RECORD_LOCATION that takes the request's place, in `out`. */
 const struct record *location_answer(const struct record *request, struct reporter *reporter,

@@ -52,13 +52,13 @@ static uint32_t flags_of(struct recorder *recorder, struct address_space *space,
 }
 
 static void locate_in_module(struct recorder *recorder, const struct stopped_thread *thread,
-                             address_t address, const struct module *module)
+                             address_t address, const struct module *module, uint32_t manner)
 {
     /* Unpacking the C library's debug information takes several times as long as all of --now. */
     bool is_brief = recorder->config->now && !strcmp(module->name, "libc.so.6");
     struct buffer *payload = &recorder->payload;
-    location_request_write(module, address, flags_of(recorder, thread->space, module), is_brief,
-                           payload);
+    location_request_write(module, address, flags_of(recorder, thread->space, module),
+                           manner | (is_brief ? LOCATE_BRIEFLY : 0), payload);
     struct record header = {
         .kind = RECORD_LOCATION_REQUEST, .thread = (uint32_t)thread->tid, .address = address};
     recorder_add(recorder, &header, payload->bytes, payload->size);
@@ -99,10 +99,20 @@ void recorder_locate(struct recorder *recorder, const struct stopped_thread *thr
     const struct module *module = space_module_at(space, address - 1);
     if (module) {
         map_put(&space->located, key, space);
-        locate_in_module(recorder, thread, address, module);
+        locate_in_module(recorder, thread, address, module, 0);
     } else {
         locate_generated(recorder, thread, address, former);
     }
+}
+
+void recorder_locate_instruction(struct recorder *recorder, const struct stopped_thread *thread,
+                                 address_t address)
+{
+    const struct module *module = space_module_at(thread->space, address);
+    if (!module)
+        return;
+    map_put(&thread->space->located, located_key(thread, address), thread->space);
+    locate_in_module(recorder, thread, address, module, LOCATE_INSTRUCTION);
 }
 
 static bool is_ours(const struct address_space *space, address_t address)

@@ -45,6 +45,10 @@ void recorder_define(struct recorder *recorder, struct probe *probe, const struc
 void recorder_locate(struct recorder *recorder, const struct stopped_thread *thread,
                      address_t address);
 
+/* Names an instruction itself, and not the call before it. The name stays for that address. */
+void recorder_locate_instruction(struct recorder *recorder, const struct stopped_thread *thread,
+                                 address_t address);
+
 /* None unless the options want application frames. */
 const struct interpreters *recorder_interpreters(struct recorder *recorder,
                                                  struct address_space *space);

@@ -107,10 +107,10 @@ void history_add(struct history *history, const struct call *call)
     add(history, call, false);
 }
 
-void history_replay(struct history *history, const struct call *call, struct sink *sink)
+static void replay(struct history *history, uint32_t thread, size_t max_depth, struct sink *sink)
 {
-    struct past *past = past_of(history, call->thread);
-    size_t levels = MIN(past->levels.count, (size_t)call->depth + 1), left = 0;
+    struct past *past = past_of(history, thread);
+    size_t levels = MIN(past->levels.count, max_depth + 1), left = 0;
     for (size_t depth = 0; depth < levels; depth++)
         left += past->levels.items[depth].count;
     for (size_t depth = 0; depth < levels; depth++) {
@@ -123,7 +123,17 @@ void history_replay(struct history *history, const struct call *call, struct sin
             sink->leave(sink, &entry->call);
         }
     }
+}
+
+void history_replay(struct history *history, const struct call *call, struct sink *sink)
+{
+    replay(history, call->thread, call->depth, sink);
     add(history, call, true);
+}
+
+void history_replay_latest(struct history *history, uint32_t thread, struct sink *sink)
+{
+    replay(history, thread, MAX_LEVELS, sink);
 }
 
 static void past_free(struct past *past)

@@ -17,6 +17,8 @@ struct history {
 void history_add(struct history *history, const struct call *call);
 void history_replay(struct history *history, const struct call *call, struct sink *sink);
 
+void history_replay_latest(struct history *history, uint32_t thread, struct sink *sink);
+
 /* Forgets what a thread that has ended did. */
 void history_forget(struct history *history, uint32_t thread);
 void history_free(struct history *history);

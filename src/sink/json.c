@@ -1,5 +1,6 @@
 #include "sink/json.h"
 
+#include "sink/crash.h"
 #include "sink/json_value.h"
 
 #include <sys/wait.h>
@@ -155,6 +156,8 @@ void json_add_details(struct buffer *out, const struct call *call, const struct 
         add_failure(out, call->error_number);
     if (call->outcome == CALL_NO_RETURN || call->outcome == CALL_UNFINISHED)
         buffer_add_text(out, ",\"unfinished\":true");
+    if (call->is_injected)
+        buffer_add_text(out, ",\"injected\":true");
     if (call->inherited)
         buffer_add_text(out, ",\"inherited\":true");
     if (display->addresses) {
@@ -226,6 +229,7 @@ void json_add_event_details(struct buffer *out, const struct event *event)
         add_signal(out, event->code);
         buffer_add_text(out, ",\"address\":");
         json_add_address(out, event->pc);
+        crash_write_json(out, event);
     } else if (event->kind == EVENT_LOSS) {
         json_add_number(out, "calls", event->count);
     } else if (event->kind == EVENT_EXIT && WIFSIGNALED(event->code)) {
@@ -247,6 +251,8 @@ static void event(struct sink *sink, const struct event *event)
     buffer_add_format(out, "{\"type\":\"%s\"", type);
     add_origin(json, event->process, event->thread, event->time_ns);
     json_add_event_details(out, event);
+    if (event->crash)
+        json_add_stacks(out, event->origin, json->display);
     buffer_add_text(out, "}\n");
     display_commit(json->display);
 }

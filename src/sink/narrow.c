@@ -141,6 +141,8 @@ static void leave_counted(struct sink *sink, struct call *call)
 static void event(struct sink *sink, const struct event *event)
 {
     struct narrow *narrow = narrow_of(sink);
+    if (event->crash && narrow->history.length && !is_at_limit(narrow))
+        history_replay_latest(&narrow->history, event->thread, narrow->stage.next);
     if (event->kind == EVENT_EXIT || event->kind == EVENT_LOSS)
         history_forget(&narrow->history, event->thread);
     narrow->stage.next->event(narrow->stage.next, event);

@@ -3,6 +3,7 @@
 #include "decode/quick.h"
 #include "sink/backtrace.h"
 #include "sink/by_probe.h"
+#include "sink/crash.h"
 #include "sink/words.h"
 
 #include <sys/wait.h>
@@ -272,6 +273,8 @@ static void add_outcome(struct text_sink *text, const struct call *call)
         words_add_error(text->out, call->error_number);
         paint(text, COLOUR_NONE);
     }
+    if (UNLIKELY(call->is_injected))
+        buffer_add_text(text->out, " (injected)");
     if (text->display.durations)
         add_duration(text, call);
 }
@@ -440,6 +443,7 @@ static void event(struct sink *sink, const struct event *event)
     if (event->kind != EVENT_EXIT || display_shows_exit(&text->display, event)) {
         break_line(text, unfinished, false);
         add_event_line(text, event);
+        crash_write(text->out, event, &text->display);
     }
     display_commit(&text->display);
 }

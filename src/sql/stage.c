@@ -20,6 +20,7 @@ struct sql_stage {
     struct sql_output output;
     struct reporter *reporter;
     struct map processes;
+    uint32_t left_out[SQL_SOURCES]; /* how many of its probes are */
     struct arena values;
     struct buffer joined;
 };
@@ -51,7 +52,7 @@ static void look_at(struct sql_stage *stage, const struct call *call, bool is_re
 {
     enum sql_role role = call->probe->definition.sql_role;
     enum sql_source kind = sql_role_source(role);
-    if (kind >= SQL_SOURCES)
+    if (kind >= SQL_SOURCES || stage->left_out[kind])
         return;
     struct sql_process *process = process_of(stage, call->process);
     struct source_call source = {.output = &stage->output,
@@ -99,12 +100,30 @@ static void end_process(struct sql_process *process, enum call_outcome outcome)
     free(process);
 }
 
+/* A source is not heard while any of its calls are missing. */
+static void note_left_out(struct sql_stage *stage, const struct event *event)
+{
+    enum sql_source kind = sql_role_source(event->probe->definition.sql_role);
+    if (kind >= SQL_SOURCES || !event->probe->definition.sql_role)
+        return;
+    MAP_EACH (entry, &stage->processes)
+        source_close_all(&((struct sql_process *)entry->value)->sessions[kind], CALL_UNFINISHED);
+    if (event->code)
+        stage->left_out[kind]++;
+    else if (stage->left_out[kind])
+        stage->left_out[kind]--;
+}
+
 static void event(struct sink *sink, const struct event *event)
 {
     struct sql_stage *stage = stage_of(sink);
     struct sql_process *process = map_get(&stage->processes, event->process);
     bool is_exit = event->kind == EVENT_EXIT;
     stage->output.now_ns = event->time_ns;
+    if (event->kind == EVENT_LEFT_OUT) {
+        note_left_out(stage, event);
+        return;
+    }
     if (process && (event->kind == EVENT_EXEC || (is_exit && event->thread == event->process))) {
         end_process(map_remove(&stage->processes, event->process), CALL_NO_RETURN);
     } else if (process && event->kind == EVENT_LOSS) { /* replies would meet the wrong statements */

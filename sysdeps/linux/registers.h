@@ -27,6 +27,9 @@ void registers_move(struct registers *registers, address_t pc, address_t stack);
 /* At entry to a function. */
 bool registers_set_return_address(pid_t tid, struct registers *registers, address_t address);
 
+/* At the entry of a system call: makes it another, with the same arguments. */
+bool registers_replace_syscall(pid_t tid, long number);
+
 /* A saved return address, without any pointer authentication code. */
 address_t registers_strip_signature(uint64_t saved);
 

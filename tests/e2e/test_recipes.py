@@ -167,6 +167,20 @@ def test_failed_lookups(plain_ltrace):
     assert re.search(r'"/no/app.ini".*ENOENT', text) and "/dev/null" not in text
 
 
+def test_error_path(plain_ltrace):
+    shutil.copy(build.program(build.source("app.c", APP)), plain_ltrace.folder)
+    shell = start(plain_ltrace, "Does the error path work?")
+    assert shell.finish() == 1 and re.search(r'"/dev/null".*EMFILE.*\(injected\)', shell.stderr)
+
+
+def test_crash(plain_ltrace):
+    text = "#include <stdlib.h>\nint main(void) { return *getenv(\"UNSET\"); }"
+    shutil.copy(build.program(build.source("app.c", text), flags="-g"), plain_ltrace.folder)
+    shell = start(plain_ltrace, "A crash")
+    shell.finish()
+    assert re.search(r'(?s)getenv\("UNSET"\) += nil.*SEGV_MAPERR.* 0x0\n.*app.c:2', shell.stderr)
+
+
 def test_who_calls_sigprocmask(plain_ltrace):
     text = run_on_app(plain_ltrace, "Who calls sigprocmask")
     assert re.search(r"rt_sigprocmask.*\n > libc.*getcontext.*\n(\t.*\n)? > app\(take_snap", text)

@@ -230,6 +230,26 @@ def test_no_statement_is_said(plain_ltrace):
     assert "no statement was seen" in plain_ltrace.run("--sql", "-c", "true").stderr
 
 
+def test_budget_leaves_out_whole_statements(plain_ltrace):
+    script = """if True:
+        import sqlite3, time
+        db = sqlite3.connect(":memory:")
+        many = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
+        rows, end = db.execute(many), time.monotonic() + 0.5
+        while time.monotonic() < end:
+            next(rows)
+        for i in range(25):
+            time.sleep(0.1), next(rows), db.execute("SELECT ?", [i]).fetchall()"""
+    options = "--sql", "--max-overhead=1%", "--engine=breakpoints", "--format=json"
+    run = plain_ltrace.run(*options, "/usr/bin/python3", "-c", script, log=True)
+    assert "and the statements that need it" in run.stderr
+    first, *later = objects(run.text)
+    assert first["args"][0].startswith("WITH")
+    assert {each["args"][0] for each in later} == {"SELECT ?"}
+    values = [each["args"][1] for each in later]
+    assert values == sorted(set(values))
+
+
 def packet(sequence, body):
     return struct.pack("<I", len(body))[:3] + bytes([sequence]) + body
 

@@ -60,8 +60,9 @@ static enum verdict on_hit(struct engine *self, struct task *task, struct edit *
     if (!is_replay)
         calls_enter(task, edit);
     task_breakpoint_space(task)->hit = NULL;
+    bool has_skipped = calls_has_skipped(task, edit);
     returns_lift_if_spent(task_edits(task), edit);
-    return VERDICT_DECLINED;
+    return has_skipped ? VERDICT_RESUME : VERDICT_DECLINED;
 }
 
 static enum verdict on_signal(struct engine *self, struct task *task)

@@ -4,6 +4,7 @@
 #include "engine/breakpoint/returns.h"
 #include "engine/core/callers.h"
 #include "engine/core/modules.h"
+#include "engine/core/tampering.h"
 #include "probe/usdt.h"
 
 /* How far before its trap a PLT entry may begin. */
@@ -89,6 +90,8 @@ static void record_call(struct task *task, const struct probe_site *site,
                      &(struct capture_request){site->probe, &values, kept, site->address});
 }
 
+static void record_return(struct task *task, const struct frame *frame, const uint64_t *kept_words);
+
 /* `chained` says that this stop has already made a call with this frame. Returns whether it has
  * now. */
 static bool enter(struct task *task, const struct probe_site *site, bool chained)
@@ -133,10 +136,18 @@ static bool enter(struct task *task, const struct probe_site *site, bool chained
                             .probe = site->probe->id,
                             .frame = frame.key};
     struct capture_kept kept;
+    const struct inject_rule *rule =
+        UNLIKELY(site->probe->is_injected) ? tampering_judge_call(task, site, &call) : NULL;
+    header.flags |= rule ? RECORD_INJECTED : 0;
     record_call(task, site, &call, &header, &kept);
     frame.kept_count = site->probe->plan ? site->probe->plan->kept_count : 0;
-    if (returns)
+    if (UNLIKELY(rule) && !rule->delay_ns) {
+        tampering_skip_call(task, rule, site, &call);
+        record_return(task, &frame, kept.words);
+        returns_unwatch(frames, &frame);
+    } else if (returns) {
         push_frame(task, &frame, kept.words);
+    }
     return returns;
 }
 
@@ -192,7 +203,7 @@ static void follow_loads(struct space *space, struct edit *edit)
 void calls_enter(struct task *task, struct edit *edit)
 {
     bool chained = false;
-    for (size_t i = 0; i < edit->sites.count; i++) {
+    for (size_t i = 0; i < edit->sites.count && !calls_has_skipped(task, edit); i++) {
         const struct probe_site site = edit->sites.items[i];
         if (!uses_its_got_slot(task, edit, &site))
             continue;
@@ -233,14 +244,14 @@ static void trace_implementation(struct space *space, const struct frame *frame,
             modules_add_site(space, &entry);
 }
 
-static void record_return(struct task *task, const struct frame *frame)
+static void record_return(struct task *task, const struct frame *frame, const uint64_t *kept_words)
 {
     struct core *core = task_core(task);
     struct capture_registers values;
     struct capture_kept kept;
     values.stack = registers_stack(&task->registers); /* Go leaves results there */
     task_abi(task)->results(&task->registers, values.words);
-    memcpy(kept.words, frame->kept, frame->kept_count * sizeof *kept.words);
+    memcpy(kept.words, kept_words, frame->kept_count * sizeof *kept.words);
     struct stopped_thread thread = task_view(task);
     struct record header = {
         .kind = RECORD_RETURN,
@@ -290,7 +301,7 @@ void calls_return(struct task *task, address_t address, bool in_go)
     if (abi->has_returned(abi, &task->registers, &task_memory(task)->reader, &call,
                           traced_task(task)->was_signalled))
         for (; frame; frame = frame->outer)
-            record_return(task, frame);
+            record_return(task, frame, frame->kept);
     if (is_parents)
         frames_move(frames, key, vfork_key(task->vforked_from));
     else

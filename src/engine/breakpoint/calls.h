@@ -4,6 +4,13 @@
 
 #include "engine/breakpoint/state.h"
 
+/* Has calls_enter() put the thread after the call, for --inject? */
+static inline bool calls_has_skipped(const struct task *task, const struct edit *edit)
+{
+    return UNLIKELY(task_core(task)->config->injections.count) &&
+           registers_pc(&task->registers) != edit->address;
+}
+
 void calls_enter(struct task *task, struct edit *edit);
 
 /* The thread has come to `address`, by a return or otherwise. */

@@ -96,7 +96,9 @@ static void tell(struct budget *budget, struct burden *burden, enum way way)
             : alloc_format("--max-overhead: %s, %s %s, %s", probe->name,
                            is_import ? "called from" : "in", probe->home,
                            way == WAY_SAMPLED ? "is counted exactly, but timed from a sample"
-                                              : "is left out while it is hot");
+                           : probe->sql
+                               ? "is left out while it is hot, and the statements that need it"
+                               : "is left out while it is hot");
     struct core *core = budget->core;
     report(core->reporter, "%s", text);
     recorder_add(&core->recorder, &(struct record){.kind = RECORD_NOTICE}, text, strlen(text));
@@ -127,9 +129,18 @@ static bool may_sample(const struct budget *budget)
     return budget->core->config->digest.sums;
 }
 
+/* Statements are made of several probes' calls, which must be known to be complete. */
+static void set_left_out(struct budget *budget, struct probe *probe, bool is_left_out)
+{
+    struct record header = {.kind = RECORD_LEFT_OUT, .code = is_left_out, .probe = probe->id};
+    if (probe->sql && probe->is_left_out != is_left_out)
+        recorder_add(&budget->core->recorder, &header, NULL, 0);
+    probe->is_left_out = is_left_out;
+}
+
 static void leave_out(struct budget *budget, struct burden *burden)
 {
-    burden->probe->is_left_out = true;
+    set_left_out(budget, burden->probe, true);
     if (!may_sample(budget))
         set_period(budget, burden, PERIOD_NEVER);
     tell(budget, burden, WAY_LEFT_OUT);
@@ -269,8 +280,8 @@ static void let_back(struct budget *budget, uint64_t now)
             next = !next || burden->hot_ns < next->hot_ns ? burden : next;
         } else if (now - burden->hot_ns > cooling_ns && now - burden->trial_since_ns > trial_ns) {
             burden->trial_since_ns = 0;
-            burden->probe->is_left_out = false;
             set_period(budget, burden, 1);
+            set_left_out(budget, burden->probe, false);
         }
     }
     if (next && now >= budget->next_trial_ns && now - next->hot_ns > between_trials_ns)

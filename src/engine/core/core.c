@@ -11,6 +11,7 @@
 #include "engine/core/modules.h"
 #include "engine/core/rehearsal.h"
 #include "engine/core/setid.h"
+#include "engine/core/tampering.h"
 #include "engine/core/upkeep.h"
 #include "probe/unmatched.h"
 #include "probe/variables.h"
@@ -386,6 +387,7 @@ void core_report_gaps(struct core *core)
 {
     if (core->has_searched)
         unmatched_report(core->config, core->loop.store, core->reporter);
+    tampering_report(core);
     variables_report_missing(core->registry, &core->config->variables, core->reporter);
     if (core->refused)
         report(core->reporter, "calls or returns were missed at %zu places", core->refused);

@@ -9,6 +9,7 @@
 #include "engine/core/policy.h"
 #include "engine/core/setid.h"
 #include "engine/core/syscalls.h"
+#include "engine/core/tampering.h"
 
 static struct core *core_of(struct observer *observer)
 {
@@ -222,6 +223,7 @@ static bool wants_syscalls(struct observer *self, const struct task *task)
 static int on_fix_up(struct observer *self, struct task *task)
 {
     (void)self;
+    tampering_end_syscall(task, &(int64_t){0});
     return hits_fix_up(task);
 }
 

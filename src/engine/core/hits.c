@@ -4,6 +4,7 @@
 #include "code/copies.h"
 #include "code/displaced.h"
 #include "code/jumps.h"
+#include "engine/core/crash.h"
 #include "engine/core/leak_check.h"
 #include "engine/core/modules.h"
 #include "engine/core/policy.h"
@@ -170,12 +171,7 @@ int hits_handle_signal(struct task *task)
         displaced_before_signal(task_edits(task), task, signal, traced_task(task)->replays);
     traced_task(task)->was_signalled = true;
     if (task_is_shown(task))
-        recorder_add(&task_core(task)->recorder,
-                     &(struct record){.kind = RECORD_SIGNAL,
-                                      .thread = (uint32_t)task->tid,
-                                      .code = (uint16_t)signal,
-                                      .address = registers_pc(&task->registers)},
-                     NULL, 0);
+        crash_record_signal(task, signal);
     return signal;
 }
 

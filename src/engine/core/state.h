@@ -64,6 +64,12 @@ struct traced_task {
 
     struct probe *syscall; /* the one that it is in */
     struct capture_kept syscall_kept;
+
+    struct record_fault last_fault;
+    address_t last_fault_pc;
+    uint64_t survived_signals;                  /* caught or ignored, when that was last asked */
+    const struct inject_rule *replaced_syscall; /* until its exit; or NULL */
+    address_t counted_import; /* the stack pointer of its last call, if --inject counted that */
     struct thread_name name;
     struct vigil vigil;
 
@@ -86,6 +92,7 @@ enum notice {
     NOTICE_LEAK_CHECK = 1 << 7,
     NOTICE_DROPPED = 1 << 8,
     NOTICE_REWRITTEN = 1 << 9,
+    NOTICE_NOT_INJECTED = 1 << 12,
     NOTICE_EXITS = 1 << 14,
 };
 

@@ -1,6 +1,7 @@
 #include "engine/core/syscalls.h"
 
 #include "engine/core/budget.h"
+#include "engine/core/tampering.h"
 
 bool syscalls_are_wanted(const struct task *task)
 {
@@ -15,7 +16,10 @@ static void record(struct task *task, const struct syscall_stop *stop)
     struct core *core = task_core(task);
     struct traced_task *traced = traced_task(task);
     struct stopped_thread thread = task_view(task);
-    struct capture_registers values = {.words = {(uint64_t)stop->call.result}};
+    int64_t result = stop->call.result;
+    if (stop->is_exit)
+        tampering_end_syscall(task, &result);
+    struct capture_registers values = {.words = {(uint64_t)result}};
     bool unwinds = !stop->is_exit && core->config->backtrace_depth;
     if (!unwinds || !registers_get(task->tid, &task->registers))
         thread.registers = NULL;
@@ -31,6 +35,9 @@ static void record(struct task *task, const struct syscall_stop *stop)
                             .probe = traced->syscall->id,
                             .frame = stop->stack,
                             .address = stop->pc};
+    if (UNLIKELY(core->config->injections.count) && !stop->is_exit &&
+        tampering_judge_syscall(task, traced->syscall, stop))
+        header.flags |= RECORD_INJECTED;
     recorder_capture(&core->recorder, &thread, &header,
                      &(struct capture_request){traced->syscall, &values, &traced->syscall_kept, 0});
 }

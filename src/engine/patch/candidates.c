@@ -80,6 +80,8 @@ static enum fallback judge_site(const struct probe_site *site)
 {
     if (site->uncalled)
         return FALLBACK_NOT_CALLED;
+    if (site->probe->is_injected)
+        return FALLBACK_INJECTED;
     if (site->kind == SITE_RESOLVER)
         return FALLBACK_LOADER;
     if (site->kind == SITE_IMPORT_LOAD || site->unconfirmed)

@@ -20,6 +20,7 @@ static const char *const reasons[FALLBACK_COUNT] = {
     [FALLBACK_GENERATED] = "called from generated code",
     [FALLBACK_UNWIND] = "with a stack that only libunwind can walk",
     [FALLBACK_FAULTED] = "after a fault in the first bytes",
+    [FALLBACK_INJECTED] = "named by --inject",
     [FALLBACK_NO_RING] = "on a thread that could not be given a ring",
 };
 

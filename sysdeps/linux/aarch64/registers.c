@@ -48,6 +48,11 @@ bool registers_get_vectors(pid_t tid, uint8_t vectors[8][16], uint8_t extended[2
     return a64_get_set(tid, NT_PRFPREG, vectors, sizeof(uint8_t[8][16]));
 }
 
+bool registers_replace_syscall(pid_t tid, long number)
+{
+    return a64_put_set(tid, NT_ARM_SYSTEM_CALL, &(int){(int)number}, sizeof(int));
+}
+
 address_t registers_pc(const struct registers *registers)
 {
     return a64_view(registers)->pc;

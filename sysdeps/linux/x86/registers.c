@@ -98,6 +98,11 @@ bool registers_set_return_address(pid_t tid, struct registers *registers, addres
     return ptrace(PTRACE_POKEDATA, tid, registers_stack(registers), address) == 0;
 }
 
+bool registers_replace_syscall(pid_t tid, long number)
+{
+    return ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, orig_rax), number) == 0;
+}
+
 address_t registers_strip_signature(uint64_t saved)
 {
     return saved;

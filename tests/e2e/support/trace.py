@@ -43,6 +43,7 @@ class Trace:
         self.events: list[tuple[int | None, str]] = []  # the "---" and "+++" lines, by thread
         self.messages: list[str] = []  # "ltrace: ..."
         self.unparsed: list[str] = []
+        self.crash: list[str] = []  # the cause of a fatal signal, and the frames that follow it
         self._open: dict[tuple[int | None, str], list[Call]] = {}
         self._latest = Call("")
         for line in self.lines:
@@ -63,7 +64,9 @@ class Trace:
         return {call.name for call in self.calls}
 
     def _read(self, line: str) -> None:
-        if line.startswith((" > ", "\t")):
+        if line.startswith((" ! ", " > ", "\t") if self.crash else " ! "):
+            self.crash.append(line)
+        elif line.startswith((" > ", "\t")):
             self._latest.frames.append(line)
         elif line.startswith("ltrace: "):
             self.messages.append(line.removeprefix("ltrace: "))
