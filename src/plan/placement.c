@@ -74,14 +74,19 @@ static size_t typed_count(const struct placer *placer)
     return count;
 }
 
-/* GCC does not name a convention, and the locations may be too few to tell it. */
+/* GCC names no convention, LLVM does not name regparm, and the locations may be too few to tell it.
+ */
 static bool reads_spare_register(struct placer *placer)
 {
     const struct compiled_function *compiled = placer->compiled;
     const struct register_map *map = &placer->function->abi->moves->registers;
-    if (compiled->by_llvm || compiled->is_variadic || compiled->is_clone || !compiled->entry ||
-        typed_count(placer) < placer->prototype->parameter_count)
+    bool has_registers = placer->convention->variadic.word_count;
+    if ((compiled->by_llvm && has_registers) || compiled->is_variadic || compiled->is_clone ||
+        !compiled->entry || typed_count(placer) < placer->prototype->parameter_count)
         return false;
+    for (size_t word = 0; !has_registers && word < map->common_words; word++)
+        if (usage_of(placer)->reads_register[map->entry_words[word]])
+            return true;
     for (size_t word = placer->placement->unnamed.words;
          word < placer->convention->variadic.word_count; word++)
         if (usage_of(placer)->reads_at_once[map->entry_words[word]])
@@ -139,6 +144,13 @@ static bool are_out_of_order(const struct spread *earlier, const struct spread *
     return false;
 }
 
+/* LLVM may list the constants that a parameter holds in turn in the wrong order. */
+static bool is_fixed(const struct compiled_function *compiled, size_t index)
+{
+    address_t end = compiled->locations[index].end;
+    return compiled->is_local && (!end || end >= compiled->entry + compiled->size);
+}
+
 /* After `a = b`, optimised code may describe a by b's register from the entry on. Of LLVM's stack
  * offsets none is sure, since they count from a stack pointer that the entry does not have yet. */
 static void drop_doubtful(struct placer *placer, bool keeps_order)
@@ -151,7 +163,7 @@ static void drop_doubtful(struct placer *placer, bool keeps_order)
         uint32_t first, last;
         is_doubtful[i] |=
             compiled->by_llvm && (spread_registers(&described[i], BANK_STACK, &first, &last) ||
-                                  (described[i].is_constant && !compiled->is_local));
+                                  (described[i].is_constant && !is_fixed(compiled, i)));
         for (size_t later = i + 1; later < count; later++) {
             if (are_out_of_order(&described[i], &described[later], keeps_order)) {
                 bool prefers = described[i].from_prologue != described[later].from_prologue;
@@ -245,13 +257,13 @@ static void drop_unread_members(struct placer *placer, size_t index)
 {
     struct placed_value *value = &placer->placement->parameters[index];
     const struct type *type = placer->prototype->parameters[index].type;
-    if (!value->place.holds_address || is_container(type))
+    if (!value->place.holds_address)
         return;
     const struct place_piece *piece = value->place.pieces;
     byte_set read = 0;
     if (value->place.kind == PLACE_REGISTERS && piece->bank == BANK_WORDS)
         read = usage_bytes_behind(usage_of(placer), piece->index);
-    value->missing = shape_bytes(type) & ~read;
+    value->missing = is_container(type) ? 0 : shape_bytes(type) & ~read;
     if (!read)
         *value = (struct placed_value){0};
 }
@@ -303,6 +315,36 @@ static void drop_after_omitted(struct placer *placer)
     placer->lacks_parameter = is_later;
 }
 
+/* With ms_abi, GCC may locate a parameter in the slot that the caller has left for its register. */
+static void drop_home_slots(struct placer *placer)
+{
+    struct placer trial = *placer;
+    trial.convention = placer->convention->windows;
+    apply_convention(&trial);
+    uint32_t first, last;
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++)
+        if (placer->placement->parameters[i].place.kind == PLACE_REGISTERS &&
+            spread_registers(&placer->described[i], BANK_STACK, &first, &last))
+            placer->described[i] = (struct spread){0};
+    apply_convention(placer);
+}
+
+/* LLVM's stack offsets are in doubt, but only by what a call pushes, which keeps the stack aligned.
+ * Any other difference shows regparm. */
+static bool is_shifted(struct placer *placer)
+{
+    enum { STACK_ALIGNMENT = 16 };
+    apply_convention(placer);
+    for (size_t i = 0; i < typed_count(placer); i++) {
+        const struct spread *described = &placer->described[i];
+        uint32_t expected = placer->placement->parameters[i].place.stack_offset;
+        if (described->bytes[0].is_known && described->bytes[0].bank == BANK_STACK &&
+            (expected - described->bytes[0].index) % STACK_ALIGNMENT)
+            return true;
+    }
+    return false;
+}
+
 static bool may_have_changed(const struct placer *placer)
 {
     const struct compiled_function *compiled = placer->compiled;
@@ -333,6 +375,7 @@ static void place_c(struct placer *placer)
     const struct compiled_function *compiled = placer->compiled;
     const struct type *result = placer->prototype->result;
     bool is_64 = placer->prototype->model->word_size == sizeof(uint64_t);
+    bool has_regparm = compiled->by_llvm && !is_64 && is_shifted(placer);
     drop_doubtful(placer, compiled->by_llvm && !compiled->has_own_convention && is_64);
 
     if (compiled->has_windows_convention && placer->convention->windows)
@@ -342,7 +385,10 @@ static void place_c(struct placer *placer)
         drop_after_omitted(placer);
 
     /* LLVM names any other convention but regparm, and takes one of its own only on i386. */
-    bool fits = fit_convention(placer) || (compiled->by_llvm && compiled->is_optimised && is_64);
+    bool fits = (fit_convention(placer) && !has_regparm) ||
+                (compiled->by_llvm && compiled->is_optimised && is_64);
+    if (!fits && !compiled->by_llvm && !compiled->is_clone && placer->convention->windows)
+        drop_home_slots(placer);
     bool is_private = compiled->by_llvm && may_have_changed(placer) && !is_64;
     bool is_usual = !compiled->has_own_convention && (fits || may_have_changed(placer));
     uint32_t word;

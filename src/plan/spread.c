@@ -85,7 +85,12 @@ static struct origin origin_of(const struct resolver *resolver,
     uint32_t number = piece->dwarf_register;
     if (piece->kind == LOCATION_CONSTANT || number >= MOVE_REGISTERS)
         return (struct origin){0};
-    if (number >= map->first_vector || memchr(map->entry_words, (int)number, map->common_words))
+    /* An argument register keeps its argument, unless the prologue has moved an object's address
+     * there. */
+    bool is_moved = piece->kind == LOCATION_MEMORY && state->registers[number].points_to.kind &&
+                    state->registers[number].points_to.number != map->stack_pointer;
+    if (number >= map->first_vector ||
+        (memchr(map->entry_words, (int)number, map->common_words) && !is_moved))
         state = &resolver->at_entry;
     if (piece->kind == LOCATION_REGISTER)
         return at < MOVE_REGISTER_SIZE ? state->registers[number].bytes[at] : (struct origin){0};

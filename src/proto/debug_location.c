@@ -192,6 +192,7 @@ void debug_read_location(Dwarf_Die *parameter, address_t entry, uint32_t size,
         if (!is_found && (start == entry || (start < entry && entry < end))) {
             *location = here;
             location->after_prologue = !start && end == (Dwarf_Addr)-1;
+            location->end = end;
             is_found = true;
         } else if (!is_found && start > entry && start - entry < MAX_DELAY &&
                    here.piece_count == 1 && here.pieces[0].kind == LOCATION_MEMORY &&

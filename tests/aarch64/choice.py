@@ -30,7 +30,7 @@ PARTS = {
 
 # Patterns of test ids.
 LEFT_OUT = {
-    "32 bits": r"gcc32|g\+\+32|32[-_]bit|word_sizes",
+    "32 bits": r"gcc32|clang32|g\+\+32|32[-_]bit|word_sizes",
     "x86 code": r"\bibt\b|retpoline|large-model|packed-reloc|cold_part|other_address|off_the_stack",
     "not in the guest": r"rust|\.rs\b|calls\.go|freestanding|fuzz|php|pprof|browser",
     "needs Go or other libraries": r"wrong\[go|test_header\.py|curl_option|no_failure",

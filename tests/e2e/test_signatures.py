@@ -11,18 +11,26 @@ COMPILERS = "gcc", "clang", "g++", "clang++"
 LEVELS = [f"{compiler}-O{level}" for compiler in COMPILERS for level in range(4)]
 
 
-def check(ltrace, name):
+def check(ltrace, name, seed=SEED, functions=FUNCTIONS):
     build = BUILDS[name]
-    score = judge(ltrace, build.generate(SEED, FUNCTIONS), build.compiler, build.flags)
+    score = judge(ltrace, build.generate(seed, functions), build.compiler, build.flags)
     assert not score.wrong, "\n".join(score.wrong)
-    assert score.unknown_share("arguments", "results") < (0.5 if build.is_optimised else 0.15)
+    return score
 
 
 @pytest.mark.parametrize("name", [*LEVELS, "go", "rust-O0", "rust-O3"])
 def test_no_value_is_wrong(plain_ltrace, name):
-    check(plain_ltrace, name)
+    score = check(plain_ltrace, name)
+    most = 0.5 if BUILDS[name].is_optimised else 0.15
+    assert score.unknown_share("arguments", "results") < most
+
+
+@pytest.mark.parametrize("name", ["clang-O2", "clang32-O2", "g++-O1"])
+@pytest.mark.parametrize("seed", [3, 4])
+def test_more_programs_where_debug_information_misleads(plain_ltrace, name, seed):
+    check(plain_ltrace, name, seed, functions=40)
 
 
 @pytest.mark.parametrize("name", ["gcc-O2", "clang++-O2", "rust-O3"])
 def test_the_agent_reads_the_same_places(fast_ltrace, name):
-    check(fast_ltrace, name)
+    assert check(fast_ltrace, name).unknown_share("arguments", "results") < 0.5
