@@ -11,7 +11,7 @@ _ltrace() {
 
     local letters='pueXxlFsAwnaoD'
     local with_value=(library syscalls probe slower-than match span max-calls duration config
-        where indent align by sort output format save load allocs show hook debug
+        header where indent align by sort output format save load allocs show hook debug
         engine max-overhead cgroup before inject)
     local flags=(no-plt no-seccomp list failed demangle no-signals classic color stats histogram top
         fast drop verbose help version tree now sql waits decode-fds)
