@@ -46,6 +46,8 @@ _ltrace() {
     *)
         if [[ $prev == --color ]] && $split; then
             _ltrace_words auto always never
+        elif [[ $prev == --help ]] && $split; then
+            _ltrace_words all
         elif ! $split && [[ ! $prev =~ $takes_value ]]; then
             local options=(-{p,f,u,e,x,X,l,L,g,S,F,s,A,y,v,t,r,T,i,w,C,n,a,b,c,o,D,h,V})
             with_value=("${with_value[@]/%/=}")

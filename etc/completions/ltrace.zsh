@@ -22,7 +22,7 @@ _arguments -s -S \
     '--list[print what is selected, and run nothing]' \
     '--slower-than=[keep calls that take longer]:time' \
     '--failed[keep calls that fail]' \
-    '--match=[keep calls that match]:regular expression' \
+    '*--match=[keep calls that match]:regular expression' \
     '--before=[also show the calls before each that is kept]:count' \
     '*--inject=[make calls fail, return a value or take longer]:name and effect' \
     '--span=[show START..END as one call]:span' \
@@ -54,7 +54,7 @@ _arguments -s -S \
     '-c[print a table instead of lines]' \
     '--stats[add self time, failures and percentiles]' \
     '--histogram[draw durations]' \
-    '*--by=[split rows]:keys:_values -s , key arg{1..6} result line caller stack module thread process label' \
+    '*--by=[split rows]:keys:_values -s , key arg{1..6} result line statement caller stack module thread process label' \
     '--sort=[order rows]:column:(time average calls name self failures min p50 p99 max)' \
     '--top[show the table live]' \
     '(-o --output)'{-o+,--output=}'[write to a file]:file:_files' \
@@ -63,7 +63,8 @@ _arguments -s -S \
     '--load=[show a saved trace]:file:_files' \
     '--allocs=[record every allocation]:file:_files' \
     '(-D --debug)'{-D+,--debug=}'[print diagnostics]:octal mask' \
-    '(- *)'{-h,--help}'[print help]' \
+    '(- *)-h[print help]' \
+    '(- *)--help=-[print help]::extent:(all)' \
     '(- *)'{-V,--version}'[print the version]' \
     '(-):command:_command_names -e' \
     '*::argument:_normal'

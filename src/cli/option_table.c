@@ -6,6 +6,7 @@
 #include "sysdeps/members.h"
 
 #define AT(member) .field = offsetof(struct options, member)
+#define COMMON .is_common = true
 
 #define UNUSED __attribute__((unused))
 
@@ -213,58 +214,65 @@ static struct error *set_debug(struct options *options, UNUSED const struct opti
     return error_new("'%s' is not an octal mask; -Dh explains it", text);
 }
 
-static struct error *set_action(struct options *options, const struct option_row *row,
-                                UNUSED const char *text)
+static struct error *ask_help(struct options *options, UNUSED const struct option_row *row,
+                              const char *text)
 {
-    options->action = (enum action)row->least;
+    options->action = text ? ACTION_FULL_HELP : ACTION_HELP;
+    return text && strcmp(text, "all") != 0 ? error_new("'%s' is not known; use all", text) : NULL;
+}
+
+static struct error *ask_version(struct options *options, UNUSED const struct option_row *row,
+                                 UNUSED const char *text)
+{
+    options->action = ACTION_VERSION;
     return NULL;
 }
 
-/* An argument in brackets is optional. */
+/* An argument in brackets is optional, and only the long name takes it. */
 /* clang-format off */
 const struct option_row option_rows[] = {
     {.help = "What to trace (by default, the calls that the program makes to libraries)"},
-    {'p', NULL, "PIDS", "attach to running processes; Ctrl-C detaches", .apply = add_pids},
-    {0, "tree", NULL, "with -p, all their present and later descendants too", option_set_flag, AT(config.tree)},
+    {'p', NULL, "PIDS", "attach to running processes; Ctrl-C detaches", .apply = add_pids, COMMON},
+    {0, "tree", NULL, "with -p, all their present and later descendants too", option_set_flag, AT(config.tree), COMMON},
     {0, "cgroup", "PATH", "attach to a systemd unit or a container", .apply = set_cgroup},
-    {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow)},
+    {'f', NULL, NULL, "follow child processes", option_set_flag, AT(config.follow), COMMON},
     {'u', NULL, "USER", "run the command as that user", option_set_text, AT(config.user)},
-    {0, "sql", NULL, "statements for MySQL, MariaDB, PostgreSQL and SQLite", option_set_flag, AT(sql)},
-    {0, "waits", NULL, "calls that wait: network, disk, locks, sleeps...", option_set_flag, AT(waits)},
-    {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports)},
-    {'x', NULL, "FILTER", "entries to SYMBOL[@LIBRARY that defines it]", option_add_filter, AT(config.entries)},
+    {0, "sql", NULL, "statements for MySQL, MariaDB, PostgreSQL and SQLite", option_set_flag, AT(sql), COMMON},
+    {0, "waits", NULL, "calls that wait: network, disk, locks, sleeps...", option_set_flag, AT(waits), COMMON},
+    {'e', NULL, "FILTER", "calls to SYMBOL[@LIBRARY that makes them]", option_add_filter, AT(config.imports), COMMON},
+    {'x', NULL, "FILTER", "entries to SYMBOL[@LIBRARY that defines it]", option_add_filter, AT(config.entries), COMMON},
     {'l', "library", "LIBRARY", "calls to all that a library exports", .apply = add_library},
-    {'L', NULL, NULL, "drop the default selection", option_set_flag, AT(no_default)},
+    {'L', NULL, NULL, "drop the default, the program's calls to libraries", option_set_flag, AT(no_default), COMMON},
     {'g', "no-plt", NULL, "as -L, and show names without their library", option_set_flag, AT(config.bare_names)},
     {'X', NULL, "SYMBOL", NULL, .apply = add_startup_symbol},
-    {'S', NULL, NULL, "system calls too", option_set_flag, AT(config.all_syscalls)},
+    {'S', NULL, NULL, "system calls too", option_set_flag, AT(config.all_syscalls), COMMON},
     {0, "syscalls", "LIST", "only these system calls", .apply = add_syscalls},
     {0, "no-seccomp", NULL, "with -f, do not select them by a seccomp filter", option_set_flag, AT(config.no_seccomp)},
     {0, "probe", "PROVIDER:NAME", "USDT probes; globs are allowed", option_add_filter, AT(config.usdt)},
-    {0, "now", NULL, "print where every thread is, and detach", option_set_flag, AT(config.now)},
+    {0, "now", NULL, "print where every thread is, and detach", option_set_flag, AT(config.now), COMMON},
     {0, "list", NULL, "print what is selected, and run nothing", option_set_flag, AT(list)},
 
     {.help = "Which calls to keep"},
-    {0, "slower-than", "TIME", "those that take longer, such as 100ms", set_threshold, AT(narrow.slower_than_ns)},
-    {0, "failed", NULL, "those that fail", option_set_flag, AT(narrow.failed)},
-    {0, "match", "REGEX", "those whose 'name(arguments) = result' matches", .apply = set_match},
+    {0, "slower-than", "TIME", "only calls that take longer, such as 100ms", set_threshold, AT(narrow.slower_than_ns), COMMON},
+    {0, "failed", NULL, "only calls that fail", option_set_flag, AT(narrow.failed), COMMON},
+    {0, "match", "REGEX", "only calls whose 'name(arguments) = result' matches", .apply = set_match},
     {0, "before", "N", "and the N calls that a thread made before each", option_set_number, AT(narrow.before), .least = 1, .most = HISTORY_MAX_LENGTH},
     {0, "span", "START..END", "from START's entry to END's return, as one call", .apply = set_span},
     {0, "max-calls", "N", "detach after N calls", option_set_count, AT(narrow.max_calls)},
-    {0, "duration", "TIME", "detach after that time", option_set_duration, AT(config.duration_ns), .least = 1},
+    {0, "duration", "TIME", "detach after that time", option_set_duration, AT(config.duration_ns), .least = 1, COMMON},
 
     {.help = "What to show"},
-    {'F', "config", "PATHS", "prototype files and folders, separated by ':'", .apply = add_prototypes},
+    {'F', "config", "PATHS", "prototype files and folders, separated by ':'", .apply = add_prototypes, COMMON},
     {0, "header", "FILE", "prototypes from a C header, such as libxml/parser.h", .apply = add_header},
-    {'s', NULL, "N", "at most N characters of a string (32)", option_set_number, AT(config.limits.string), .most = INT32_MAX},
+    {'s', NULL, "N", "at most N characters of a string (32)", option_set_number, AT(config.limits.string), .most = INT32_MAX, COMMON},
     {'A', NULL, "N", "at most N elements of an array (4)", option_set_number, AT(config.limits.array), .most = INT32_MAX},
-    {'y', "decode-fds", NULL, "name descriptors, streams, functions and variables", option_set_flag, AT(names)},
+    {'y', "decode-fds", NULL, "name descriptors, streams, functions and variables", option_set_flag, AT(names), COMMON},
     {'v', "verbose", NULL, "names of parameters and fields, and UTF-8 as text", option_set_flag, AT(verbose)},
-    {'t', NULL, NULL, "the time; -tt with microseconds, -ttt since 1970", .apply = add_time},
+    {'t', NULL, NULL, "the time; -tt with microseconds, -ttt since 1970", .apply = add_time, COMMON},
     {'r', NULL, NULL, "the time since the line before", option_set_flag, AT(relative_time)},
-    {'T', NULL, NULL, "how long each call took", option_set_flag, AT(display.durations)},
+    {'T', NULL, NULL, "how long each call took", option_set_flag, AT(display.durations), COMMON},
     {'i', NULL, NULL, "each call's return address", option_set_flag, AT(display.addresses)},
-    {'w', "where", "N", "N native frames, and N of the application", option_set_number, AT(config.shown_depth), .least = 1, .most = 10000},
+    {'w', "where", "N", "N native frames, and N of the application", option_set_number, AT(config.shown_depth), .least = 1, .most = 10000, COMMON},
     {0, "show", "NAME[:TYPE]", "a global variable's value at each call", .apply = add_variable},
     {'C', "demangle", NULL, "C++ and Rust names; filters match them too", option_set_flag, AT(demangle)},
     {'n', "indent", "N", "indent nested calls by N spaces", option_set_number, AT(display.indent), .most = 20},
@@ -274,10 +282,10 @@ const struct option_row option_rows[] = {
     {0, "color", "[WHEN]", "auto, always or never", .apply = set_colour},
 
     {.help = "Summaries"},
-    {'c', NULL, NULL, "a table of time and calls, instead of lines", option_set_flag, AT(summary)},
+    {'c', NULL, NULL, "a table of time and calls, instead of lines", option_set_flag, AT(summary), COMMON},
     {0, "stats", NULL, "add self time, failures, min, p50, p99 and max", option_set_flag, AT(table.stats)},
     {0, "histogram", NULL, "draw each row's durations", option_set_flag, AT(table.histogram)},
-    {0, "by", "KEYS", "split by line, argN, result, caller, stack, thread...", .apply = add_keys},
+    {0, "by", "KEYS", "split by line, argN, result, caller, stack, thread...", .apply = add_keys, COMMON},
     {0, "sort", "COLUMN", "time, average, calls, name, or a column of --stats", .apply = set_sort},
     {0, "top", NULL, "the table, live on the terminal", option_set_flag, AT(top)},
 
@@ -285,21 +293,21 @@ const struct option_row option_rows[] = {
     {0, "inject", "NAME:HOW", "error=ERRNO, retval=N or delay=TIME; :when=FIRST+STEP", .apply = inject_option_add},
 
     {.help = "Cost"},
-    {0, "max-overhead", "PERCENT", "slow no thread by more; the hottest calls give way", .apply = set_overhead},
+    {0, "max-overhead", "PERCENT", "slow no thread by more; the hottest calls give way", .apply = set_overhead, COMMON},
     {0, "engine", "ENGINE", "auto, breakpoints or fast (patches from the start)", .apply = set_engine},
     {0, "fast", NULL, "--engine=fast", .apply = set_engine},
     {0, "drop", NULL, "--fast, but lose calls rather than wait for output", option_set_flag, AT(config.drop)},
     {0, "hook", "FILE.so", "--fast, and run your own code at each call", option_set_text, AT(config.hook_path)},
 
     {.help = "Output"},
-    {'o', "output", "FILE", "write there instead of to stderr", option_set_text, AT(output_path)},
-    {0, "format", "FORMAT", "text, json, chrome, folded, flamegraph or pprof", .apply = set_format},
+    {'o', "output", "FILE", "write there instead of to stderr", option_set_text, AT(output_path), COMMON},
+    {0, "format", "FORMAT", "text, json, chrome, folded, flamegraph or pprof", .apply = set_format, COMMON},
     {0, "save", "FILE", "save the trace instead of showing it", option_set_text, AT(save_path)},
     {0, "load", "FILE", "show a saved trace, on stdout", option_set_text, AT(load_path)},
     {0, "allocs", "FILE", "record every allocation, for ltrace-allocs", option_set_text, AT(allocs_path)},
     {'D', "debug", "MASK", "ltrace's own diagnostics; -Dh explains MASK", .apply = set_debug},
-    {'h', "help", NULL, "print this help", set_action, .least = ACTION_HELP},
-    {'V', "version", NULL, "print the version", set_action, .least = ACTION_VERSION},
+    {'h', "help", "[all]", "print the common options, or all", .apply = ask_help},
+    {'V', "version", NULL, "print the version", .apply = ask_version},
 };
 /* clang-format on */
 

@@ -15,6 +15,8 @@ struct option_row {
     /* For an `apply` that serves many options. */
     size_t field; /* offset in struct options */
     uint32_t least, most;
+
+    bool is_common; /* the short help describes it, and only names the others */
 };
 
 extern const struct option_row option_rows[];

@@ -44,7 +44,7 @@ static void describe_to_getopt(struct buffer *letters, struct option *names)
                                                : required_argument;
         if (row->letter) {
             buffer_add_char(letters, row->letter);
-            buffer_add_repeated(letters, ':', argument);
+            buffer_add_repeated(letters, ':', argument == required_argument);
         }
         if (row->name)
             *names++ = (struct option){row->name, argument, NULL, FIRST_LONG_CODE + (int)i};

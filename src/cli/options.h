@@ -6,7 +6,7 @@
 #include "sink/narrow.h"
 #include "sink/tally.h"
 
-enum action { ACTION_TRACE, ACTION_HELP, ACTION_DEBUG_HELP, ACTION_VERSION };
+enum action { ACTION_TRACE, ACTION_HELP, ACTION_FULL_HELP, ACTION_DEBUG_HELP, ACTION_VERSION };
 enum colour_choice { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
 
 enum format {

@@ -130,9 +130,11 @@ def test_help_manual_and_completions_know_every_option(plain_ltrace):
     options |= {f"--{name}" for _, name in rows if name}
     assert {"-e", "--library", "--syscalls"} < options
 
-    help_text = plain_ltrace.run("--help").stdout
+    help_text = plain_ltrace.run("--help=all").stdout
     rows_of_help = re.findall(r"^  (-\S+(?: --\S+)?)", help_text, re.MULTILINE)
     assert options_in(" ".join(rows_of_help)) | {"-X"} == options  # which is there for old scripts
+    short_help = options_in(plain_ltrace.run("--help").stdout)
+    assert all(options_in(row) & short_help for row in rows_of_help)
     tags = re.findall(r"^\.TP\n(.*)", MANUAL.read_text(), re.MULTILINE)
     assert options_in(" ".join(tags).replace("\\-", "-")) == options
     assert options_in(" ".join(complete_in_bash("ltrace -"))) == options

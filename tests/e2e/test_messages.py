@@ -47,9 +47,11 @@ def test_script_with_a_missing_interpreter(ltrace):
 
 def test_help_and_version(plain_ltrace):
     for option in "-h", "--help":
-        text = plain_ltrace.run(option).stdout
-        assert len(text.splitlines()) <= 100 and max(map(len, text.splitlines())) <= 80
-        assert "ltrace -" in "".join(text.splitlines()[-4:])
+        lines = plain_ltrace.run(option).stdout.splitlines()
+        assert len(lines) <= 48 and max(map(len, lines)) <= 80
+        assert "ltrace --sql" in "".join(lines[:6]) and "--help=all" in lines[-1]
+    assert max(map(len, plain_ltrace.run("--help=all").stdout.splitlines())) <= 80
+    assert "use all" in plain_ltrace.refusal("--help=some")
     for option in "-V", "--version":
         assert re.match(r"ltrace.* \d+\.\d+\.\d+", plain_ltrace.run(option).stdout)
 
