@@ -106,8 +106,8 @@ static const struct rule {
      M(IMPORTS) | M(OTHER_SELECTION) | M(SPAN) | M(NARROW) | M(MAX_CALLS) | M(VARIABLES) | M(LIST) |
          M(SAVE) | M(ALLOCS) | M(SUMMARY) | M(PROFILE_FORMAT),
      0,
-     "--now traces no calls, and prints text or json; leave out -e, -x, -S, -c, --slower-than, "
-     "--save and the like"},
+     "--now traces no calls, and prints text or json; leave out --sql, --waits, -e, -x, -S, -c, "
+     "--slower-than, --save and the like"},
     {LIST, M(TREE) | M(CGROUP), 0,
      "--list looks at the processes that -p names, so it has no --tree or --cgroup"},
     {LIST, M(LOAD), LIVE, "--list needs a command, -p PID or a library file"},

@@ -5,6 +5,8 @@
 #include "sink/history.h"
 #include "sysdeps/members.h"
 
+#include <ctype.h>
+
 #define AT(member) .field = offsetof(struct options, member)
 #define COMMON .is_common = true
 
@@ -16,6 +18,9 @@ static struct error *add_pid(struct options *options, const char *text)
     struct error *error = option_read_number(text, 10, 1, INT32_MAX, &pid);
     if (error) {
         error_free(error);
+        if (isalpha((unsigned char)*text))
+            return error_new("'%s' is not a process id; for a name, write -p $(pidof %s)", text,
+                             text);
         return error_new("'%s' is not a process id; write -p 812 or -p 812,813", text);
     }
     VECTOR_EACH (earlier, &options->config.pids)

@@ -2,6 +2,7 @@
 #include "cli/options.h"
 
 #include "allocs/format/functions.h"
+#include "base/nearest.h"
 #include "cli/groups.h"
 #include "cli/inject_option.h"
 #include "cli/modes.h"
@@ -56,14 +57,45 @@ static struct error *explain_unknown(const char *word)
 {
     int length = (int)strcspn(word, "=");
     struct buffer matches = {0};
-    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++)
-        if (row->name && length > 2 && !strncmp(row->name, word + 2, length - 2))
-            buffer_add_format(&matches, "%s--%s", matches.size ? ", " : "", row->name);
-    struct error *error =
-        matches.size ? error_new("%.*s is short for several options; write one of %s", length, word,
-                                 buffer_text(&matches))
-                     : error_new("there is no option %.*s; ltrace --help lists them", length, word);
+    struct nearest nearest;
+    nearest_init(&nearest, word, (size_t)length);
+    for (const struct option_row *row = option_rows; row < option_rows + option_row_count; row++) {
+        if (!row->name)
+            continue;
+        char *name = alloc_format("--%s", row->name);
+        if (length > 2 && !strncmp(name, word, length))
+            buffer_add_format(&matches, "%s%s", matches.size ? ", " : "", name);
+        nearest_offer(&nearest, name, NULL);
+        free(name);
+    }
+    char *question = nearest_finish(&nearest);
+    struct error *error = matches.size
+                              ? error_new("%.*s is short for several options; write one of %s",
+                                          length, word, buffer_text(&matches))
+                              : error_new("there is no option %.*s; ltrace --help lists them%s",
+                                          length, word, question);
+    free(question);
     buffer_free(&matches);
+    return error;
+}
+
+/* -sql is -s with the value "ql", so the error says nothing of what was meant. */
+static struct error *explain_single_dash(struct error *error, char **words, int count)
+{
+    for (int i = 1; i < count; i++) {
+        const char *word = words[i];
+        int length = (int)strcspn(word, "=");
+        for (size_t j = 0; *word == '-' && j < option_row_count; j++) {
+            const char *name = option_rows[j].name;
+            if (!name || (int)strlen(name) != length - 1 ||
+                strncmp(name, word + 1, length - 1) != 0)
+                continue;
+            struct error *longer =
+                error_new("%s; for --%s, write two dashes", error_message(error), name);
+            error_free(error);
+            return longer;
+        }
+    }
     return error;
 }
 
@@ -261,6 +293,7 @@ static void settle_service(struct options *options)
     uint64_t threshold_ns = options->narrow.slower_than_ns;
     bool shows_each_call = !options->summary && options->format <= FORMAT_CHROME;
     config->follow = !config->now && (config->follow || config->tree || config->cgroup);
+    config->expects_service = config->follow || config->now || options->sql || options->waits;
     if (config->now)
         config->engine = CHOOSE_BREAKPOINTS; /* of which it plants none */
     if (trace_attaches(config) && shows_each_call && threshold_ns != NARROW_ANY_TIME)
@@ -315,8 +348,10 @@ struct error *options_parse(struct options *options, int argc, char **argv,
         .reporter = reporter,
     };
     struct error *error = read_words(options, argc, argv);
-    if (error || options->action != ACTION_TRACE)
-        return error;
+    if (error)
+        return explain_single_dash(error, argv, optind);
+    if (options->action != ACTION_TRACE)
+        return NULL;
     const struct summary_options *table = &options->table;
     options->summary |= options->top || table->stats || table->histogram ||
                         (table->keys.count && options->format < FORMAT_FOLDED);
@@ -334,7 +369,7 @@ struct error *options_parse(struct options *options, int argc, char **argv,
     options->has_variables = config->variables.count || config->hook_path;
     error = check(options);
     if (error)
-        return error;
+        return explain_single_dash(error, argv, optind);
     if (config->hook_path && (config->all_syscalls || config->syscalls.count))
         report(reporter, "--hook: system calls are shown but do not run the hook; to hook one, "
                          "select the C library's function, as in -x openat");

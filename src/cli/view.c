@@ -125,9 +125,9 @@ static struct error *add_decoder(struct view *view)
         view->sink =
             span_stage_new(view->catalog, options->span_start, options->span_end, view->sink);
     if (options->has_statements)
-        view->sink = sql_stage_new(view->catalog, view->decoder,
-                                   keys_find(&options->table.keys, KEY_STATEMENT),
-                                   options->load_path ? NULL : &view->reporter, view->sink);
+        view->sink = sql_stage_new(
+            view->catalog, view->decoder, keys_find(&options->table.keys, KEY_STATEMENT),
+            options->load_path ? NULL : &view->reporter, options->config.follow, view->sink);
     decoder_set_sink(view->decoder, view->sink);
     view->shares_stderr = !options->top && destination_is_shared(view->output.fd, STDERR_FILENO);
     return NULL;

@@ -32,12 +32,13 @@ struct trace_digest {
 struct trace_config {
     char **command; /* or NULL */
     VECTOR(pid_t) pids;
-    bool tree;          /* their descendants too */
-    const char *cgroup; /* the folder of a control group whose processes are traced, or NULL */
-    bool now;           /* show where each thread is, and detach */
-    uint64_t stuck_ns;  /* show a thread that stays this long in its call after the attach; or 0 */
-    const char *user;   /* -u, or NULL */
-    bool follow;        /* -f */
+    bool tree;            /* their descendants too */
+    const char *cgroup;   /* the folder of a control group whose processes are traced, or NULL */
+    bool expects_service; /* a message counts the children of `pids` that are left out */
+    bool now;             /* show where each thread is, and detach */
+    uint64_t stuck_ns; /* show a thread that stays this long in its call after the attach; or 0 */
+    const char *user;  /* -u, or NULL */
+    bool follow;       /* -f */
 
     /* The filters are never NULL. */
     bool default_imports;     /* none of -e, -l, -L and -g was given */

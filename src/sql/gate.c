@@ -133,8 +133,8 @@ struct sql_gate *sql_gate_new(struct record_consumer *next, uint64_t max_calls)
     gate->calls_left = max_calls;
     gate->counter = (struct sink){.leave = count_call, .event = ignore_event, .free = keep_sink};
     gate->decoder = decoder_new(gate->catalog);
-    decoder_set_sink(gate->decoder,
-                     sql_stage_new(gate->catalog, gate->decoder, false, NULL, &gate->counter));
+    decoder_set_sink(gate->decoder, sql_stage_new(gate->catalog, gate->decoder, false, NULL, false,
+                                                  &gate->counter));
     return gate;
 }
 

@@ -19,6 +19,7 @@ struct sql_stage {
     struct stage stage;
     struct sql_output output;
     struct reporter *reporter;
+    bool has_children;
     struct map processes;
     uint32_t left_out[SQL_SOURCES]; /* how many of its probes are */
     struct arena values;
@@ -158,8 +159,9 @@ static void finish(struct sink *sink, uint64_t end_ns)
     map_free(&stage->processes);
     if (!stage->output.has_shown)
         report(stage->reporter,
-               "--sql: no statement was seen; if a server's workers run them, add --tree; "
-               "otherwise --waits shows what the program waits for");
+               "--sql: no statement was seen%s; --waits shows what the program waits for",
+               stage->has_children ? ""
+                                   : ", and child processes are traced only with -f or --tree");
     sink_finish(stage->stage.next, end_ns);
 }
 
@@ -173,12 +175,13 @@ static void release(struct sink *sink)
 }
 
 struct sink *sql_stage_new(struct catalog *catalog, struct decoder *decoder, bool folds,
-                           struct reporter *reporter, struct sink *next)
+                           struct reporter *reporter, bool has_children, struct sink *next)
 {
     struct sql_stage *stage = NEW(struct sql_stage);
     stage->output = (struct sql_output){
         .next = next, .last_serial = decoder_last_serial(decoder), .folds = folds};
     stage->reporter = reporter;
+    stage->has_children = has_children;
     sql_output_define(&stage->output, catalog);
     stage_init(&stage->stage, next);
 

@@ -49,6 +49,9 @@ static struct error *execute(const struct launch_request *request)
     sigprocmask(SIG_SETMASK, request->mask, NULL);
     const char *name = request->command[0];
     execvp(name, request->command);
+    if (errno == ENOENT && *name && !name[strspn(name, "0123456789,")])
+        return error_new("cannot run '%s': command not found; for a process, write -p %s", name,
+                         name);
     if (errno == ENOENT && !strchr(name, '/'))
         return error_new("cannot run '%s': command not found in PATH; for a file here, write ./%s",
                          name, name);

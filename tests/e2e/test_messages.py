@@ -15,6 +15,7 @@ from support.steady import Steady
     [
         ("", "command"),
         ("no-such-command", "no-such-command"),
+        ("--sql 4194303", "write -p 4194303"),
         ("/etc/passwd", "Permission denied"),
         ("/tmp", "/tmp"),
         ("-p 4194303", "4194303"),
@@ -76,3 +77,11 @@ def test_process_that_has_ended(ltrace):
     zombie = ltrace.spawn("true")
     os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
     assert re.search("exited|ended|zombie", ltrace.refusal("-p", zombie.pid))
+
+
+@pytest.mark.parametrize("question", ["--sql", "--waits"])
+def test_a_question_about_a_master_names_its_workers(plain_ltrace, question):
+    master = plain_ltrace.spawn("sh", "-c", "cat <&0 | { echo ready; cat; }")
+    master.wait_for(lambda: "ready" in master.stdout, "the workers")
+    run = plain_ltrace.run(question, "--duration=50ms", "-p", master.pid)
+    assert "2 child processes are left out; --tree takes those too" in run.stderr

@@ -227,7 +227,9 @@ def test_sqlite_statement_that_began_before_the_attach(plain_ltrace):
 
 
 def test_no_statement_is_said(plain_ltrace):
-    assert "no statement was seen" in plain_ltrace.run("--sql", "-c", "true").stderr
+    alone, followed = (plain_ltrace.run("--sql", "-c", *f, "true").stderr for f in ([], ["-f"]))
+    assert "no statement was seen" in alone and "--tree" in alone
+    assert "no statement was seen" in followed and "--tree" not in followed
 
 
 def test_budget_leaves_out_whole_statements(plain_ltrace):

@@ -189,11 +189,12 @@ static struct error *attach_service(struct core *core)
     struct error *error = service_attach(service, &core->loop);
     if (error)
         return error;
-    bool may_miss = (config->follow || config->now) && !config->tree && !config->cgroup;
+    bool may_miss = config->expects_service && !config->tree && !config->cgroup;
     size_t missed = may_miss ? service_count_missed(service) : 0;
     if (missed)
         report(core->reporter, "%zu child process%s left out%s; --tree takes those too", missed,
-               missed == 1 ? " is" : "es are", config->now ? "" : ", as -f follows only new ones");
+               missed == 1 ? " is" : "es are",
+               config->follow ? ", as -f follows only new ones" : "");
     search_attached(core);
     return NULL;
 }
