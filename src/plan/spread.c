@@ -87,8 +87,10 @@ static struct origin origin_of(const struct resolver *resolver,
         return (struct origin){0};
     /* An argument register keeps its argument, unless the prologue has moved an object's address
      * there. */
-    bool is_moved = piece->kind == LOCATION_MEMORY && state->registers[number].points_to.kind &&
-                    state->registers[number].points_to.number != map->stack_pointer;
+    struct origin target = state->registers[number].points_to;
+    bool is_moved =
+        piece->kind == LOCATION_MEMORY &&
+        (!resolver->compiled->is_optimised || (target.kind && target.number != map->stack_pointer));
     if (number >= map->first_vector ||
         (memchr(map->entry_words, (int)number, map->common_words) && !is_moved))
         state = &resolver->at_entry;
