@@ -246,7 +246,7 @@ static void settle_digest(struct options *options)
 
 void options_expect_statements(struct options *options)
 {
-    options->has_statements = true;
+    options->has_statements = options->display.open_times = true;
     if (options->summary || options->format >= FORMAT_FOLDED)
         keys_begin_with_statement(&options->table.keys);
 }
@@ -313,6 +313,7 @@ static void settle_display(struct options *options)
         display->limits.path = sql_limits.string;
     display->backtrace_depth = config->shown_depth;
     display->hides_stacks = options->wants_lines && !config->shown_depth && !options->load_path;
+    display->open_times |= options->waits;
     display->bare_names = config->bare_names;
     display->thread_exits = config->follow;
     display->bare_thread_id = options->output_path;

@@ -212,6 +212,10 @@ struct error *view_finish(struct view *view, uint64_t end_ns)
     output_flush(&view->output);
     output_flush(&view->messages);
 
+    const struct key *line = keys_find(&view->options->table.keys, KEY_LINE);
+    if (view->options->load_path && line && line->was_missed && !line->was_seen)
+        report(&view->reporter, "--by=line: no call has a source line; a saved trace has them only "
+                                "if -w N was given with --save");
     VECTOR_EACH (key, &view->options->table.keys)
         if (key->kind == KEY_VARIABLE && !key->was_seen)
             report(&view->reporter,

@@ -284,6 +284,11 @@ struct proto_match registry_prototype(struct registry *registry, const struct pr
 {
     *module = probe->home;
     const struct prototype *own = own_prototype(registry, probe, abi, home);
+    if (own && probe->kind == PROBE_IMPORT) {
+        struct elf_symbol symbol;
+        const struct module *exporter = space_find_exporter(space, home, probe->name, &symbol);
+        *module = exporter ? exporter->name : "";
+    }
     if (own)
         return (struct proto_match){own, probe->sql ? "--sql" : "built-in", true};
     struct proto_library *library = registry_library(registry, abi);

@@ -21,6 +21,7 @@ struct display {
     uint32_t align, indent;
     enum time_style time_style;
     bool durations;      /* -T */
+    bool open_times;     /* of calls that have not ended too */
     bool addresses;      /* -i */
     bool bare_names;     /* -g */
     bool thread_ids;     /* from the start, and not only once there is a second thread */
@@ -68,4 +69,10 @@ static inline bool display_has_stack(const struct display *display, const struct
 static inline bool display_shows_exit(const struct display *display, const struct event *exit)
 {
     return display->thread_exits || exit->thread == exit->process;
+}
+
+static inline bool display_times_open_call(const struct display *display, const struct call *call)
+{
+    return display->open_times && call->outcome == CALL_UNFINISHED && !call->was_left &&
+           !call->inherited;
 }

@@ -192,7 +192,7 @@ static void leave(struct sink *sink, struct call *call)
     add_origin(json, call->process, call->thread, call->start_ns);
     if (call->outcome == CALL_RETURNED || call->was_left)
         json_add_number(out, "duration_ns", call_duration(call));
-    if (call->was_found)
+    if (call->was_found || display_times_open_call(json->display, call))
         json_add_number(out, "waited_ns", call_duration(call));
     buffer_add_char(out, ',');
     json_add_details(out, call, json->display, &json->values);

@@ -75,7 +75,7 @@ static void add_stack(const struct display *display, const struct call *call, st
     }
 }
 
-static void add_word(struct key_writer *writer, const struct key *key, const struct call *call,
+static void add_word(struct key_writer *writer, struct key *key, const struct call *call,
                      struct buffer *out)
 {
     struct buffer *word = &writer->word;
@@ -95,6 +95,8 @@ static void add_word(struct key_writer *writer, const struct key *key, const str
     else if (key->kind == KEY_LINE && call_line(call))
         words_add_line(word, call_line(call));
 
+    key->was_seen |= word->size > 0;
+    key->was_missed |= !word->size;
     if (!word->size)
         buffer_add_text(out, writer->json ? "null" : "-");
     else if (writer->json)

@@ -21,8 +21,8 @@ enum key_kind {
 struct key {
     enum key_kind kind;
     const char *name;
-    size_t argument; /* counts from 0 */
-    bool was_seen;   /* a variable: some call had it */
+    size_t argument;           /* counts from 0 */
+    bool was_seen, was_missed; /* some call had it; some call lacked it */
 };
 
 typedef VECTOR(struct key) key_list;

@@ -2,6 +2,7 @@
 
 #include "decode/render.h"
 #include "sink/table.h"
+#include "sink/words.h"
 
 #include <sys/wait.h>
 
@@ -10,9 +11,41 @@ static struct summary_sink *summary_of(struct sink *sink)
     return CONTAINER_OF(sink, struct summary_sink, sink);
 }
 
+/* A statement that hangs would otherwise look like the quickest of the table. */
+static void note_open_statement(struct summary_sink *summary, const struct call *call)
+{
+    enum { LEAST_NS = 100000000 };
+    uint64_t ns = call_duration(call);
+    if (call->was_left || call->inherited || ns < LEAST_NS)
+        return;
+    summary->open_count++;
+    if (ns <= summary->longest_open_ns)
+        return;
+    summary->longest_open_ns = ns;
+    summary->longest_open.size = 0;
+    words_add_name(&summary->longest_open, call->statement);
+    if (call_line(call)) {
+        buffer_add_char(&summary->longest_open, ' ');
+        words_add_line(&summary->longest_open, call_line(call));
+    }
+}
+
+static void report_open_statements(struct summary_sink *summary)
+{
+    if (summary->open_count)
+        report(
+            summary->options->reporter,
+            "the table lacks the time of %zu statement%s that had not ended; the longest had run "
+            "for %.3f s: %s",
+            summary->open_count, summary->open_count == 1 ? "" : "s",
+            (double)summary->longest_open_ns / 1e9, buffer_text(&summary->longest_open));
+}
+
 static void leave(struct sink *sink, struct call *call)
 {
     tally_add_call(&summary_of(sink)->tally, call);
+    if (UNLIKELY(call->outcome != CALL_RETURNED) && call->statement)
+        note_open_statement(summary_of(sink), call);
 }
 
 static void event(struct sink *sink, const struct event *event)
@@ -73,12 +106,14 @@ static void finish(struct sink *sink, uint64_t end_ns)
             table_write_histograms(&summary->tally, out);
         advise(&summary->tally, options->adviser, options->moves_to_patches);
     }
+    report_open_statements(summary);
     report_deaths(summary);
 }
 
 static void release(struct sink *sink)
 {
     tally_free(&summary_of(sink)->tally);
+    buffer_free(&summary_of(sink)->longest_open);
     free(summary_of(sink));
 }
 

@@ -10,6 +10,9 @@ struct summary_sink {
     const struct display *display;
     struct event deaths[8]; /* the first processes that a signal killed */
     size_t death_count;
+    size_t open_count; /* of SQL statements that ran long and did not end */
+    uint64_t longest_open_ns;
+    struct buffer longest_open;
 };
 
 /* `options` must outlive the sink. */

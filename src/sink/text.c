@@ -343,7 +343,8 @@ static void add_end(struct text_sink *text, struct call *call)
     struct value_list late =
         is_classic ? (struct value_list){0} : call_preview_values(call, &text->values);
     bool owes_stack = display_has_stack(display, call) && !(call->note.number & NOTE_STACK_SHOWN);
-    bool owes_time = display->durations && (call->was_left || call->was_found) && !is_classic;
+    bool is_timed = call->was_left || call->was_found || display_times_open_call(display, call);
+    bool owes_time = display->durations && is_timed && !is_classic;
     if (text->open != call) {
         if (call->inherited || is_classic || !(late.count || owes_stack || owes_time))
             return;

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import struct
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -224,6 +225,43 @@ def test_sqlite_statement_that_began_before_the_attach(plain_ltrace):
     process.send("\n")
     process.wait_for_output("done")
     assert [call.result for call in run.detach().calls] == ['"ok"']
+
+
+def test_statement_that_hangs(plain_ltrace):
+    script = """if True:
+        import os, sqlite3, time
+        db = sqlite3.connect(":memory:")
+        db.create_function("hang", 0, lambda: (time.sleep(0.2), os._exit(0)))
+        db.execute("SELECT hang()")"""
+    plain_ltrace.run("--sql", "--save=trace", "/usr/bin/python3", "-c", script)
+    table = plain_ltrace.run("--load=trace", "--by=line").stderr
+    seconds = re.search(r"1 statement that had not ended; .* ([\d.]+) s: SELECT hang\(\)", table)
+    assert seconds and float(seconds[1]) >= 0.19, table
+    assert "only if -w N was given" in table
+
+
+@pytest.mark.parametrize("question", ["--sql", "--waits"])
+def test_open_call_has_its_time(plain_ltrace, question):
+    script = """if True:
+        import sqlite3, time
+        db = sqlite3.connect(":memory:")
+        db.create_function("hang", 0, lambda: (print("hangs"), time.sleep(60)))
+        input("ready")
+        db.execute("SELECT hang()")"""
+    process = plain_ltrace.spawn("/usr/bin/python3", "-uc", script)
+    process.wait_for_output("ready")
+    run = plain_ltrace.attach(process.pid, question, "--slower-than=50ms")
+    process.send("\n")
+    process.wait_for_output("hangs")
+    time.sleep(0.3)
+    run.detach()
+    seconds = re.search(r"(?:sql|nanosleep)\(.* <unfinished \.\.\.> <([\d.]+)>$", run.text, re.M)
+    assert seconds and float(seconds[1]) > 0.05, run
+
+
+def test_list_names_the_module_of_an_import(plain_ltrace):
+    rows = plain_ltrace.run("--list", "--sql", "/usr/bin/python3").stdout
+    assert re.search(r"->recv +libc\.so\.6 ", rows), rows
 
 
 def test_no_statement_is_said(plain_ltrace):
