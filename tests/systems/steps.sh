@@ -147,6 +147,8 @@ features() {
     summing
     formats
     applications
+    shows 'getuid\(\) += 4242 .*injected' --inject=getuid:retval=4242 id -ur
+    has output '^4242$'
 }
 
 selecting() {
