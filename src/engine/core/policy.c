@@ -12,7 +12,7 @@ static const uint64_t first_offer_ns = 20 * NS_PER_MS, later_offer_ns = 2 * NS_P
 static const uint64_t warning_ns = 100 * NS_PER_MS;
 
 /* On a busy machine stops take longer, but a short program is still to be spared the agent. */
-enum { MIN_HITS_FOR_AGENT = 2000 };
+enum { MIN_HITS_FOR_AGENT = 1200 };
 
 enum { MAX_WARNINGS_PER_REASON = 3 };
 
