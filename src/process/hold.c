@@ -91,12 +91,14 @@ static pid_t await_first_stop(pid_t child)
     return child;
 }
 
-/* A child that is not followed has a memory of its own, and so has a thread at its exec. */
+/* A child that is not followed has a memory of its own, and so has a thread at an exec that the
+ * loop has yet to handle. */
 static bool is_stopped_in_its_space(const struct task *task)
 {
     struct stop stop;
     return task->process->state != PROCESS_UNWANTED && ptrace_current_stop(task->tid, &stop) &&
-           stop.kind != STOP_EXEC;
+           (stop.kind != STOP_EXEC ||
+            (task->state == TASK_STOPPED && task->stop.kind == STOP_EXEC));
 }
 
 pid_t hold_any_task(struct space *space)

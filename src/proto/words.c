@@ -86,7 +86,7 @@ const struct type *word_bytes_as(const struct type_maker *maker, struct length l
 
 static const struct type *nameable(const struct type_maker *maker, const struct type *plain)
 {
-    struct type *type = arena_copy(maker->arena, plain, sizeof *plain);
+    struct type *type = type_copy(maker, plain);
     type->is_stream = type->kind == TYPE_POINTER;
     type->is_descriptor = type->kind == TYPE_INTEGER;
     return type;

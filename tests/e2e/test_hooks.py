@@ -200,7 +200,7 @@ def test_registers_are_kept(plain_ltrace):
     body = "__asm__ volatile(\"vzeroall\"); call->label[0] = 'y';"
     awkward = build.program("awkward_x86_64.S", compiler="gcc")
     run = plain_ltrace.run(hook(body, body), "-L", "-x", "odd_leaf", awkward, "r")
-    assert len(brackets(run.text)) == 4
+    assert len(brackets(run.text)) == 16
 
 
 def test_attaching_again_keeps_a_hook_and_takes_a_new_one(plain_ltrace):

@@ -68,6 +68,7 @@ def test_suspend_and_resume_in_a_shell(ltrace):
     terminal.expect("ok\n")
     terminal.type("\x1a")
     terminal.expect(r"Stopped(.|\n)*prompt")
+    terminal.expect("--- SIGTSTP")  # until then, the program may still read from the terminal
     terminal.type("fg\np\n")
     terminal.expect(r"mark\(4\) += 22")
     terminal.type("\x04")

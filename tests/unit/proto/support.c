@@ -46,9 +46,11 @@ static void describe_struct(const struct type *type, const struct trail *trail, 
 static void describe_type(const struct type *type, const struct trail *trail, struct buffer *out)
 {
     static const char *const lenses[] = {
-        "",        "hide:", "hex:",      "oct:",    "bin:",      "bool:",
-        "bitvec:", "char:", "guess:",    "enum:",   "flags:",    "signal:",
-        "time:",   "text:", "sockaddr:", "sigset:", "timespec:", "timeval:"};
+        "",        "hide:",     "hex:",         "oct:",    "bin:",      "bool:",
+        "bitvec:", "char:",     "guess:",       "enum:",   "flags:",    "signal:",
+        "time:",   "text:",     "sockaddr:",    "sigset:", "timespec:", "timeval:",
+        "inner:",  "labelled:", "wait_status:", "fd_set:"};
+    _Static_assert(COUNT_OF(lenses) == LENS_LAST + 1, "every lens has a name");
     static const char *const reals[] = {"f32", "f64", "f80", "f128"};
     if (type->kind == TYPE_POINTER && !type->lens && type->target->lens == LENS_STRING &&
         type->target->length.source == LENGTH_NONE && type->target->target->size == 1) {
