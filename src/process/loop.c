@@ -97,7 +97,7 @@ static void tell_of_delay(struct loop *loop, struct task *task)
     if (LIKELY(now < task->waits_since_ns + long_delay_ns) || !loop->observer->delayed)
         return;
     loop->observer->delayed(loop->observer, task, task->waits_since_ns, now);
-    task->waits_since_ns = now;
+    task->waits_since_ns = task->delay_told_ns = now;
 }
 
 void loop_resume(struct loop *loop, struct task *task)
@@ -228,7 +228,7 @@ static void dispatch(struct loop *loop, const struct stop *stop)
     /* At other stops it may have been asleep, and would have slept on. */
     if (!task->waits_since_ns && !task->call &&
         (stop->signal == SIGTRAP || stop->kind == STOP_SYSCALL))
-        task->waits_since_ns = loop->collected_ns;
+        task->waits_since_ns = MAX(loop->collected_ns, task->delay_told_ns);
     memory_cache_clear(loop->cache);
     bool is_wanted = task->process->state != PROCESS_UNWANTED;
     if (LIKELY(is_wanted)) /* else its memory is not the space's */

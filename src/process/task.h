@@ -90,6 +90,7 @@ struct task {
     struct restart restart;
     struct standstill standstill;
     uint64_t waits_since_ns; /* at a trap or a system call; else 0 */
+    uint64_t delay_told_ns;  /* the end of the last wait that the observer has heard of */
 
     uint64_t park_ns; /* a handler may set it, to keep the thread stopped for that much longer */
     uint64_t resume_at_ns; /* while it is parked */

@@ -287,13 +287,14 @@ void thread_memory_excuse(struct task *task, uint64_t delay_ns)
     const struct thread_memory *memory = task_thread_memory(task);
     if (!memory || space->state.mode != AGENT_SUMS)
         return;
+    uint64_t now = drain_now(&space->fast->drain);
     uint64_t delay = drain_duration(&space->fast->drain, delay_ns);
     for (size_t i = 0; i < (size_t)1 << memory->open_call_bits; i++) {
         struct agent_open_call *call = open_call_at(space, memory->open_calls->local, i);
         uint64_t start = __atomic_load_n(&call->time, __ATOMIC_RELAXED);
         if (call->key && start)
-            __atomic_compare_exchange_n(&call->time, &start, start + delay, false, __ATOMIC_RELAXED,
-                                        __ATOMIC_RELAXED);
+            __atomic_compare_exchange_n(&call->time, &start, MIN(start + delay, now), false,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED);
     }
 }
 
