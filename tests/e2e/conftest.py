@@ -1,5 +1,6 @@
 """Fixtures. The tracer is $LTRACE_BUILD/ltrace; support.build makes the programs to trace."""
 
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from support.tracer import Tracer  # noqa: E402
 ENGINES = {"trap": ("--engine=breakpoints",), "fast": ("--fast",), "auto": ()}
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=os.environ.get("LTRACE_ENGINES", "").split() or ENGINES)
 def engine(request):
     return request.param
 

@@ -65,10 +65,10 @@ static bool announce(struct task *task, const struct slow_call *slow)
 static void announce_all(struct task *task, uint64_t least, address_t stack, bool may_be_running)
 {
     struct fast_space *space = task_fast_space(task);
-    struct drain *drain = &space->fast->drain;
     const struct thread_memory *memory = task_thread_memory(task);
     if (!memory || space->state.mode != AGENT_NARROWS || memory->shared->innermost == NO_OPEN_CALL)
         return;
+    struct drain *drain = &space->fast->drain;
     const struct agent_thread *shared = memory->shared;
     uint64_t now = drain_now(drain);
     slow_call_list found = {0};
