@@ -82,7 +82,9 @@ static void describe_type(const struct type *type, const struct trail *trail, st
 
 const char *describe(const struct prototype *prototype, struct buffer *out)
 {
-    static const char *const tests[] = {"", "[-1]", "[0]", "[<0]", "[!=0]", "[<=0]", "[kernel]"};
+    static const char *const tests[] = {"",      "[-1]",  "[0]",      "[<0]",
+                                        "[!=0]", "[<=0]", "[kernel]", "[clauses]"};
+    _Static_assert(COUNT_OF(tests) == FAILS_ANY + 1, "every test has a name");
     static const char *const causes[] = {"", " errno", " errcode"};
     out->size = 0;
     describe_type(prototype->result, NULL, out);

@@ -214,15 +214,9 @@ static void call_with_formats(void)
 #define SHOWN                                                                                      \
     "\"%d%Lf%lld%s%f%p%zd%hd%Lf%c\", 1, 2.500000, -6000000000, \"oar\", 0.125000, 0xabc, -7, -8, " \
     "9.000000, 'q'"
-#ifdef __aarch64__ /* until the return, only half of each vector register is kept */
-#define KEPT                                                                                       \
-    "\"%d%Lf%lld%s%f%p%zd%hd%Lf%c\", 1, ?, -6000000000, \"oar\", 0.125000, 0xabc, -7, -8, ?, 'q'"
-#else
-#define KEPT SHOWN
-#endif
     const char *const cases[][3] = {
         {"int f(hide(addr), size_t, format)", "8, " SHOWN, "= 49"},
-        {"int f(+string, size_t, format)", "", "\"12.5000\", 8, " KEPT " = 49"},
+        {"int f(+string, size_t, format)", "", "\"12.5000\", 8, " SHOWN " = 49"},
     };
     char buffer[8];
     for (size_t i = 0; i < COUNT_OF(cases); i++)
