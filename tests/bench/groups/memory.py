@@ -9,7 +9,8 @@ def measure(bench: Bench) -> None:
     process = bench.ltrace.spawn(ledger.marked("stacks.c"), "on-request")
     process.send("1\n")
     process.wait_for_output("made 1$")
-    bench.ltrace.attach(process.pid, *ledger.IMPORTS, "-o", "/dev/null", log=False)
+    options = "--engine=breakpoints", *ledger.IMPORTS, "-o", "/dev/null"
+    bench.ltrace.attach(process.pid, *options, log=False)
     made, peaks = 0, []
     for total in bench.scaled(100000), bench.scaled(1000000):
         process.send(f"{total - made}\n")

@@ -5,18 +5,21 @@ from support import build
 
 
 def measure(bench: Bench) -> None:
-    def both(*arguments, evidence=r"exited \(status 0\)", lines=1):
-        tracers = {"ltrace-ng": bench.ltrace.path, "Debian's ltrace": DEBIAN_LTRACE}
+    def both(*arguments, evidence=r"exited \(status 0\)", lines=1, engine="auto"):
+        tracers = {
+            "ltrace-ng": (bench.ltrace.path, f"--engine={engine}"),
+            "Debian's ltrace": (DEBIAN_LTRACE,),
+        }
         return {
-            name: Entrant((path, "-o", "out", *arguments), evidence, lines)
-            for name, path in tracers.items()
+            name: Entrant((*tracer, "-o", "out", *arguments), evidence, lines)
+            for name, tracer in tracers.items()
         }
 
     for threads, each in (1, 20000), (8, 1000), (64, 50):
         each = bench.scaled(each)
         calls = each * threads
         command = "-f", *QUERY_OPTIONS, caller(), each, threads
-        entrants = both(*command, evidence=QUERY_LINE, lines=calls)
+        entrants = both(*command, evidence=QUERY_LINE, lines=calls, engine="breakpoints")
         if threads == 1:
             stops = build.program(PROGRAMS / "stops.c")
             entrants["two bare ptrace stops"] = Entrant((stops, 2 * calls))
