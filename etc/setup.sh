@@ -54,6 +54,7 @@ test_packages=(
     libjemalloc2 libtcmalloc-minimal4 libmimalloc-dev zstd
     ocaml-nox luajit
 )
+[[ $codename != trixie ]] || test_packages+=(binutils-gold) # no longer part of binutils
 command -v go >/dev/null || test_packages+=(golang-go)
 command -v node >/dev/null || test_packages+=(nodejs)
 command -v rustc >/dev/null || test_packages+=(rustc)
