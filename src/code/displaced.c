@@ -115,16 +115,11 @@ bool displaced_is_superseded(const struct edits *edits, address_t pc)
     return edit && edit->jump && edit->trap != TRAP_ARMED && !insn->is_syscall && !insn->has_trap;
 }
 
-static uint64_t replay_key(const struct registers *registers)
-{
-    return hash_mix(registers_hash(registers), registers_pc(registers));
-}
-
 void displaced_expect_replay(struct edits *edits, const struct task *task, unsigned replays)
 {
     if (edits->replays.count >= MAX_REMEMBERED)
         map_free(&edits->replays);
-    map_put(&edits->replays, replay_key(&task->registers), (void *)(uintptr_t)(replays + 1));
+    map_put(&edits->replays, task_hash_registers(task), (void *)(uintptr_t)(replays + 1));
     struct edit *edit = edit_at(edits, registers_pc(&task->registers));
     if (edit && !edit->replays++)
         edit->replay_expected_ns = clock_now_ns();
@@ -140,7 +135,7 @@ unsigned displaced_count_replay(struct edits *edits, const struct task *task)
 {
     if (LIKELY(!edits->replays.count))
         return 0;
-    uintptr_t count = (uintptr_t)map_remove(&edits->replays, replay_key(&task->registers));
+    uintptr_t count = (uintptr_t)map_remove(&edits->replays, task_hash_registers(task));
     struct edit *edit = count ? edit_at(edits, registers_pc(&task->registers)) : NULL;
     if (edit && edit->replays)
         edit->replays--;

@@ -16,6 +16,7 @@ static const uint64_t round_ns = 10 * NS_PER_MS, patience_ns = 3 * NS_PER_SECOND
 
 void detach_after_crash(struct loop *loop)
 {
+    loop->has_crashed = true;
     loop->reporter = NULL;
     loop->ready_count = MIN(loop->ready_count, RESUME_BURST);
     stop_queue_fix(&loop->stops);
@@ -39,6 +40,8 @@ static int fix_up(struct loop *loop, struct task *task)
     memory_cache_clear(loop->cache);
     if (kind == STOP_CLONE)
         scrub_new_child(loop, task);
+    if (loop->has_crashed && task->stop.signal == SIGTRAP && task_was_sent_on(task))
+        task->stop.signal = 0; /* its trap had been dealt with */
     int signal = loop->observer->fix_up(loop->observer, task);
     if (kind == STOP_SIGNAL || kind == STOP_INTERRUPT || kind == STOP_GROUP)
         registers_set(task->tid, &task->registers);
@@ -94,16 +97,16 @@ static bool release_stopped(struct loop *loop, struct task *task, bool is_late)
 }
 
 /* The stops in the queue are found again from the kernel; only the ends matter. */
-static void note_ends(struct loop *loop, bool crashed)
+static void note_ends(struct loop *loop)
 {
     struct stop stop;
     while (stop_queue_pop(&loop->stops, &stop)) {
         struct task *task = loop_task(loop, stop.tid);
         if (task) /* it may have woken, or have our filter; its signal is now ours to pass on */
             task->state = TASK_STOPPED;
-        if (task && stop.kind == STOP_EXITED && !crashed)
+        if (task && stop.kind == STOP_EXITED && !loop->has_crashed)
             lifecycle_exit(task, &stop);
-        else if (!task && stop.kind != STOP_EXITED && !crashed)
+        else if (!task && stop.kind != STOP_EXITED && !loop->has_crashed)
             lifecycle_meet_stranger(loop, &stop);
     }
 }
@@ -134,7 +137,7 @@ static void request_stops(struct loop *loop)
     }
 }
 
-void detach_all(struct loop *loop, bool crashed)
+void detach_all(struct loop *loop)
 {
     loop_unpark(loop);
     loop_resume_ready(loop);
@@ -145,7 +148,7 @@ void detach_all(struct loop *loop, bool crashed)
         if (waited >= patience_ns)
             request_stops(loop);
         hold_wait(loop, round_ns);
-        note_ends(loop, crashed);
+        note_ends(loop);
         done = release_round(loop, waited >= patience_ns);
     }
     MAP_EACH (entry, &loop->unclaimed) {

@@ -10,7 +10,7 @@
 void detach_after_crash(struct loop *loop);
 
 /* The observer has undone its edits, so no thread can hit a trap any more. */
-void detach_all(struct loop *loop, bool crashed);
+void detach_all(struct loop *loop);
 
 /* Do tracees with our seccomp filter remain? */
 bool detach_must_keep(const struct loop *loop);

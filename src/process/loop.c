@@ -67,9 +67,10 @@ bool loop_wants_syscalls(struct loop *loop, const struct task *task)
 
 void loop_resume_ready(struct loop *loop)
 {
-    for (size_t i = 0; i < loop->ready_count; i++)
+    size_t count = loop->ready_count;
+    loop->ready_count = 0; /* first, or after a crash a thread would be resumed at its next trap */
+    for (size_t i = 0; i < count; i++)
         ptrace_resume(loop->ready[i], 0, false);
-    loop->ready_count = 0;
 }
 
 /* Waking an idle core costs more than handling a stop, and a burst of threads keeps it awake. */

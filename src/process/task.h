@@ -81,6 +81,7 @@ struct task {
     struct stop stop;           /* the present one; `signal` is delivered when it ends */
     struct registers registers; /* at a signal or a pause; else if the handler has read them */
     pid_t announced_child;      /* of the present stop, which may still be in the queue */
+    uint64_t sent_on;           /* a hash of the registers that task_go_to() has last given it */
     struct stop deferred;       /* while a job holds its space; `tid` is 0 if there is none */
 
     enum pause_request pause;
@@ -139,8 +140,17 @@ void task_set_state(struct task *task, enum task_state state);
 /* Has the thread come to the observer's `paused` soon, wherever it is. */
 void task_request_pause(struct task *task);
 
+/* Of the registers that have been read, with the program counter. */
+static inline uint64_t task_hash_registers(const struct task *task)
+{
+    return hash_mix(registers_hash(&task->registers), registers_pc(&task->registers));
+}
+
 /* Moves a stopped thread whose registers have been read. */
 void task_go_to(struct task *task, address_t pc);
+
+/* Are its registers, which have been read, just as task_go_to() has left them? */
+bool task_was_sent_on(const struct task *task);
 
 /* For a write that can only fail if the process has ended. If it fails otherwise, the trace ends,
  * with a detach and a message. */

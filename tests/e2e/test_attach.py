@@ -55,6 +55,20 @@ def test_crash_of_the_tracer_proper(ltrace, name):
     tracee.finish()
 
 
+@pytest.mark.parametrize("engine", ["trap"])
+def test_crashes_while_threads_are_being_resumed(ltrace):
+    process = ltrace.spawn(build.program("hopping.c"))
+    process.wait_for(lambda: process.stdout, "its threads")
+    for _ in range(25):
+        run = ltrace.start("-L", "-x", "hop", "-p", process.pid, log=True)
+        run.wait_for_trace("hop", 50)
+        os.kill(tracer_of(process.pid), signal.SIGABRT)
+        run.wait()
+        wait_until(lambda: not is_traced(process.pid), "the tracer to let go")
+        assert process.status is None, process
+    assert process.finish() == 0
+
+
 @sanitized
 def test_closed_pipe(ltrace):
     tracee = Steady.start(ltrace, "busy")

@@ -363,7 +363,7 @@ void core_release(struct core *core, bool crashed)
         finish_jobs(core);
     undo_edits(core);
     journal_close();
-    detach_all(&core->loop, crashed);
+    detach_all(&core->loop);
     restore_caves(core);
     recorder_deliver(&core->recorder);
 }

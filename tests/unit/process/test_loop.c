@@ -296,7 +296,7 @@ TEST(impossible_transition_ends_in_a_detach)
     EXPECT("signal 0; cont 0");
     expect_break("thread 5000000 was stopped, and cannot now be new");
     kernel_signal(THREAD, SIGINT);
-    detach_all(&loop, false);
+    detach_all(&loop);
     const char *log = kernel_take_log();
     assert_true(strstr(log, "detach 0") && strstr(log, "detach(2) 1"));
 }
