@@ -21,14 +21,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { THREAD_STACK = 16 << 20, CRASH_STACK = 64 << 10, OUTPUT_GRACE_SECONDS = 3 };
+enum {
+    THREAD_STACK = 16 << 20,
+    CRASH_STACK = 64 << 10,
+    OUTPUT_GRACE_SECONDS = 3,
+    CRASH_GRACE_SECONDS = 1,
+    SIGNAL_OVERDUE = SIGURG,
+};
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 
 /* What signal handlers need. */
-static volatile sig_atomic_t leaving, released, crash_signal;
+static volatile sig_atomic_t leaving, released, crash_signal, has_landed;
 static sigjmp_buf crash_landing;
 static pthread_t engine_thread;
+static sem_t news; /* for the main thread: of a crash, and of the release */
 
 struct run {
     const struct trace_config *config;
@@ -44,7 +51,7 @@ struct run {
     struct error *error;
     uint64_t end_ns;
     bool keeps;
-    sem_t done;
+    bool is_done; /* atomic */
 };
 
 static void on_leave(int number)
@@ -60,21 +67,41 @@ static void on_leave(int number)
     errno = saved;
 }
 
-/* Only the engines' thread can detach. */
-static void on_crash(int number)
+/* Abandons whatever the engines' thread is doing. */
+static void land(void)
 {
-    if (!released && !pthread_equal(pthread_self(), engine_thread)) {
-        pthread_kill(engine_thread, number);
-        for (;;)
-            pause();
-    }
-    if (crash_signal || released) {
+    has_landed = true;
+    siglongjmp(crash_landing, 1);
+}
+
+static void on_overdue(int number)
+{
+    (void)number;
+    if (crash_signal && !released && !has_landed)
+        land();
+}
+
+/* Only the engines' thread can detach. It is sound if the output thread has crashed, or if the
+ * signal comes from kill(), so it then ends its step first and leaves in the usual way. */
+static void on_crash(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    bool is_sent = info->si_code == SI_USER || info->si_code == SI_QUEUE;
+    bool is_own = !is_sent && pthread_equal(pthread_self(), engine_thread);
+    if (released || (is_own && has_landed)) {
         signal(number, SIG_DFL);
         raise(number);
         return;
     }
-    crash_signal = number;
-    siglongjmp(crash_landing, 1);
+    if (!crash_signal)
+        leaving = crash_signal = number;
+    if (is_own)
+        land();
+    sem_post(&news);
+    pthread_kill(engine_thread, SIGCHLD);
+    if (!is_sent)
+        for (;;)
+            pause();
 }
 
 static void use_crash_stack(void *stack)
@@ -111,9 +138,11 @@ static void *run_output(void *argument)
 
 static void trace(struct run *run)
 {
+    struct sigaction action = {.sa_sigaction = on_crash,
+                               .sa_flags = SA_ONSTACK | SA_SIGINFO | SA_RESTART};
     for (size_t i = 0; i < COUNT_OF(crashes); i++)
-        sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_ONSTACK},
-                  NULL);
+        sigaction(crashes[i], &action, NULL);
+    signal(SIGNAL_OVERDUE, on_overdue);
     pthread_sigmask(SIG_SETMASK, &run->mask, NULL);
     run->error = core_start(run->core, run->launch);
     if (run->config->duration_ns)
@@ -139,7 +168,8 @@ static void *run_engines(void *argument)
     released = true;
     use_crash_stack(NULL);
     bool keeps = run->keeps = core_must_keep(run->core);
-    sem_post(&run->done);
+    __atomic_store_n(&run->is_done, true, __ATOMIC_RELEASE);
+    sem_post(&news);
     if (keeps)
         core_keep();
     return NULL;
@@ -170,20 +200,35 @@ static void become_tracer(pid_t supervisor, sigset_t *mask)
     mallopt(M_ARENA_MAX, 1);
 }
 
+/* After a crash elsewhere, the engines' thread may wait for a lock that is never given back. */
+static void await_release(struct run *run, pthread_t thread)
+{
+    while (sem_wait(&news) != 0)
+        continue;
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += CRASH_GRACE_SECONDS;
+    while (!__atomic_load_n(&run->is_done, __ATOMIC_ACQUIRE)) {
+        if (sem_clockwait(&news, CLOCK_MONOTONIC, &deadline) != 0 && errno == ETIMEDOUT) {
+            pthread_kill(thread, SIGNAL_OVERDUE);
+            deadline.tv_sec += CRASH_GRACE_SECONDS;
+        }
+    }
+}
+
 static struct error *run_to_release(struct run *run, pthread_t *thread)
 {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
-    sem_init(&run->done, 0, 0);
+    sem_init(&news, 0, 0);
     struct error *error = start_thread(&run->output_thread, run_output, run);
     run->has_output_thread = !error;
     if (error || (error = start_thread(thread, run_engines, run))) {
         queue_close(run->queue);
         return error;
     }
-    while (sem_wait(&run->done) != 0)
-        continue;
+    await_release(run, *thread);
     if (!run->keeps)
         pthread_join(*thread, NULL);
     return run->error;

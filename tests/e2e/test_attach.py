@@ -44,14 +44,36 @@ def test_sigkill_to_the_group(ltrace):
     tracee.finish()
 
 
-@pytest.mark.parametrize("name", ["SIGSEGV", "SIGABRT", "SIGBUS", "SIGTERM"])
-def test_crash_of_the_tracer_proper(ltrace, name):
+def crash(tracee, thread, number):
+    """A signal to one thread of the tracer looks like a fault of that thread."""
+    tracer, engines = tracer_of(tracee), int(status_field(tracee, "TracerPid"))
+    (output,) = set(threads(tracer)) - {tracer, engines}
+    assert LIBC.tgkill(tracer, {"engines": engines, "output": output}[thread], number) == 0
+
+
+@pytest.mark.parametrize("thread", ["engines", "output"])
+@pytest.mark.parametrize("name", ["SIGSEGV", "SIGABRT", "SIGBUS"])
+def test_crash_of_the_tracer_proper(ltrace, name, thread):
     tracee, code, run = attach_to_busy(ltrace)
-    tracer = tracer_of(tracee.pid)
-    assert int(status_field(tracer, "PPid")) == run.pid
-    os.kill(tracer, signal.Signals[name])
-    assert run.wait() != 0 or name == "SIGTERM"
+    crash(tracee.pid, thread, signal.Signals[name])
+    assert run.wait() != 0 and "has crashed and detached" in run.stderr
     tracee.check_released(code)
+    tracee.finish()
+
+
+@pytest.mark.parametrize("name", ["SIGABRT", "SIGTERM"])
+def test_signal_to_the_tracer_proper_at_any_moment(ltrace, name):
+    tracee = Steady.start(ltrace, "busy", "frantic")
+    code = code_of(tracee.pid)
+    for delay_ms in range(0, 20, 2):
+        run = ltrace.start(*IMPORTS, "-x", "mark_around", "-p", tracee.pid, log=True)
+        while not (tracer := tracer_of(tracee.pid)):
+            assert run.status is None, run
+        assert int(status_field(tracer, "PPid")) == run.pid
+        time.sleep(delay_ms / 1000)
+        os.kill(tracer, signal.Signals[name])
+        assert run.wait() != 0 or name == "SIGTERM"
+        tracee.check_released(code)
     tracee.finish()
 
 
@@ -62,7 +84,7 @@ def test_crashes_while_threads_are_being_resumed(ltrace):
     for _ in range(25):
         run = ltrace.start("-L", "-x", "hop", "-p", process.pid, log=True)
         run.wait_for_trace("hop", 50)
-        os.kill(tracer_of(process.pid), signal.SIGABRT)
+        crash(process.pid, "engines", signal.SIGABRT)
         run.wait()
         wait_until(lambda: not is_traced(process.pid), "the tracer to let go")
         assert process.status is None, process
