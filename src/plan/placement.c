@@ -2,6 +2,7 @@
  * check. Once an optimiser or an attribute has changed the convention, only they are left. */
 #include "plan/placement.h"
 
+#include "plan/doubts.h"
 #include "plan/usage.h"
 
 #include <string.h>
@@ -131,52 +132,6 @@ static bool fit_convention(struct placer *placer)
     return false;
 }
 
-static bool are_out_of_order(const struct spread *earlier, const struct spread *later,
-                             bool keeps_order)
-{
-    for (enum register_bank bank = BANK_WORDS; bank <= BANK_VECTORS; bank++) {
-        uint32_t first[2], last[2];
-        if (spread_registers(earlier, bank, &first[0], &last[0]) &&
-            spread_registers(later, bank, &first[1], &last[1]) && first[1] <= last[0] &&
-            (keeps_order || first[0] == first[1]))
-            return true;
-    }
-    return false;
-}
-
-/* LLVM may list the constants that a parameter holds in turn in the wrong order. */
-static bool is_fixed(const struct compiled_function *compiled, size_t index)
-{
-    address_t end = compiled->locations[index].end;
-    return compiled->is_local && (!end || end >= compiled->entry + compiled->size);
-}
-
-/* After `a = b`, optimised code may describe a by b's register from the entry on. Of LLVM's stack
- * offsets none is sure, since they count from a stack pointer that the entry does not have yet. */
-static void drop_doubtful(struct placer *placer, bool keeps_order)
-{
-    const struct compiled_function *compiled = placer->compiled;
-    struct spread *described = placer->described;
-    size_t count = placer->prototype->parameter_count;
-    bool is_doubtful[PROTOTYPE_MAX_PARAMETERS] = {0};
-    for (size_t i = 0; compiled->is_optimised && i < count; i++) {
-        uint32_t first, last;
-        is_doubtful[i] |=
-            compiled->by_llvm && (spread_registers(&described[i], BANK_STACK, &first, &last) ||
-                                  (described[i].is_constant && !is_fixed(compiled, i)));
-        for (size_t later = i + 1; later < count; later++) {
-            if (are_out_of_order(&described[i], &described[later], keeps_order)) {
-                bool prefers = described[i].from_prologue != described[later].from_prologue;
-                is_doubtful[i] |= !prefers || described[i].from_prologue;
-                is_doubtful[later] |= !prefers || described[later].from_prologue;
-            }
-        }
-    }
-    for (size_t i = 0; i < count; i++)
-        if (is_doubtful[i])
-            described[i] = (struct spread){0};
-}
-
 static void use_location(struct placer *placer, size_t index)
 {
     const struct type *type = placer->prototype->parameters[index].type;
@@ -185,13 +140,25 @@ static void use_location(struct placer *placer, size_t index)
                                                : spread_gather(&placer->described[index], type);
 }
 
+/* The bytes that the function may use. Clang 19 can lose every location of a scalar, so the code
+ * alone decides for one that has none, where no removal of another can have moved it. */
+static byte_set alive_bytes(const struct placer *placer, size_t index)
+{
+    const struct type *type = placer->prototype->parameters[index].type;
+    uint64_t alive = placer->compiled->locations[index].alive;
+    return alive || placer->compiled->is_local || type->kind == TYPE_STRUCT
+               ? alive
+               : byte_range(0, type->size);
+}
+
 /* A location that begins after the entry may be that of a new value. */
 static bool is_used(struct placer *placer, size_t index, const struct place_piece *piece)
 {
     const struct spread *described = &placer->described[index];
-    if (!(byte_range(piece->offset, piece->size) & placer->compiled->locations[index].alive))
+    if (!(byte_range(piece->offset, piece->size) & alive_bytes(placer, index)))
         return false;
-    return (described->bytes[piece->offset].is_known && !described->from_prologue) ||
+    return (described->bytes[piece->offset].is_known && !described->from_prologue &&
+            !is_contradicted(placer, index)) ||
            usage_reads_register(usage_of(placer), piece);
 }
 
@@ -216,7 +183,7 @@ static bool drop_unused(struct placer *placer, size_t index)
         *value = (struct placed_value){0};
         return false;
     } else if (type->size <= 2 * sizeof(uint64_t) && !value->place.holds_address) {
-        value->missing = shape_bytes(type) & ~(byte_set)location->alive;
+        value->missing = shape_bytes(type) & ~alive_bytes(placer, index);
     }
     return !value->missing;
 }
@@ -280,7 +247,7 @@ static void place_parameters(struct placer *placer, bool follows_convention)
         in_step &= !location->is_untyped;
         if (may_shift)
             in_step &= !is_contradicted(placer, i) && !may_be_promoted(placer, i) &&
-                       !may_be_removed(placer, i) &&
+                       !may_be_removed(placer, i) && !placer->described[i].is_disputed &&
                        !(location->piece_count && location->pieces[0].kind == LOCATION_CONSTANT);
         if (in_step && may_drop && !drop_unused(placer, i) && may_shift)
             in_step = false;
@@ -341,6 +308,8 @@ static bool is_shifted(struct placer *placer)
         if (described->bytes[0].is_known && described->bytes[0].bank == BANK_STACK &&
             (expected - described->bytes[0].index) % STACK_ALIGNMENT)
             return true;
+        if (described->has_late_offset && (expected - described->late_offset) % STACK_ALIGNMENT)
+            return true;
     }
     return false;
 }
@@ -350,6 +319,38 @@ static bool may_have_changed(const struct placer *placer)
     const struct compiled_function *compiled = placer->compiled;
     return compiled->is_clone ||
            (compiled->by_llvm && compiled->is_optimised && compiled->is_local);
+}
+
+/* On i386, optimisers pass arguments in registers to a function whose callers they all see. Only
+ * GCC's stack offsets can show that it has not. */
+static bool may_take_registers(const struct placer *placer)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    if (compiled->by_llvm)
+        return may_have_changed(placer);
+    uint32_t first, last;
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++)
+        if (spread_registers(&placer->described[i], BANK_STACK, &first, &last))
+            return false;
+    return compiled->is_local && compiled->entry;
+}
+
+/* LLVM marks a function whose parameters it has changed in place of naming its convention; the
+ * Windows one has no use for the first two registers of the usual one. GCC never names it, and
+ * leaves an unused parameter without a location only if that convention passes it by reference. */
+static bool may_hide_windows_convention(const struct placer *placer)
+{
+    const struct compiled_function *compiled = placer->compiled;
+    uint32_t word;
+    if (!placer->convention->windows)
+        return false;
+    if (compiled->by_llvm)
+        return compiled->is_clone && !(first_described_word(placer, &word) && word < 2);
+    for (size_t i = 0; i < placer->prototype->parameter_count; i++)
+        if (compiled->locations[i].alive)
+            return false;
+    return compiled->entry && !compiled->is_clone && placer->prototype->parameter_count &&
+           placer->placement->parameters[0].place.kind == PLACE_STACK;
 }
 
 /* Only the convention promises that the address of a result is returned too. */
@@ -376,7 +377,11 @@ static void place_c(struct placer *placer)
     const struct type *result = placer->prototype->result;
     bool is_64 = placer->prototype->model->word_size == sizeof(uint64_t);
     bool has_regparm = compiled->by_llvm && !is_64 && is_shifted(placer);
-    drop_doubtful(placer, compiled->by_llvm && !compiled->has_own_convention && is_64);
+    doubts_drop(placer->described, placer->prototype,
+                compiled->by_llvm && !compiled->has_own_convention && is_64);
+    if (compiled->by_llvm && compiled->is_optimised && compiled->entry)
+        doubts_drop_survivors(placer->described, placer->prototype, placer->convention,
+                              usage_of(placer));
 
     if (compiled->has_windows_convention && placer->convention->windows)
         placer->convention = placer->convention->windows;
@@ -389,12 +394,13 @@ static void place_c(struct placer *placer)
                 (compiled->by_llvm && compiled->is_optimised && is_64);
     if (!fits && !compiled->by_llvm && !compiled->is_clone && placer->convention->windows)
         drop_home_slots(placer);
-    bool is_private = compiled->by_llvm && may_have_changed(placer) && !is_64;
+    bool is_private = !is_64 && may_take_registers(placer);
     bool is_usual = !compiled->has_own_convention && (fits || may_have_changed(placer));
     uint32_t word;
     bool is_plain = (result->kind != TYPE_STRUCT && result->kind != TYPE_VARIANT &&
                      result->kind != TYPE_ARRAY && result->size <= sizeof(uint64_t));
-    bool is_confirmed = !result->may_be_by_reference || first_described_word(placer, &word);
+    bool is_confirmed = (!result->may_be_by_reference || first_described_word(placer, &word)) &&
+                        !may_hide_windows_convention(placer);
 
     place_parameters(placer, is_usual && fits && is_confirmed && !is_private &&
                                  !placer->lacks_parameter && !compiled->is_clone &&
@@ -406,7 +412,7 @@ static void place_c(struct placer *placer)
 
 static void place_rust(struct placer *placer)
 {
-    drop_doubtful(placer, true);
+    doubts_drop(placer->described, placer->prototype, true);
     for (size_t i = 0; i < placer->prototype->parameter_count; i++)
         use_location(placer, i);
     placer->placement->result.place = rust_place_result(placer->prototype, placer->convention);

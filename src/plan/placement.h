@@ -50,6 +50,11 @@ struct spread {
     bool is_constant;
     uint64_t constant;
     bool from_prologue;
+    bool is_disputed; /* it had a register that cannot be its own and another parameter's too */
+
+    /* Where on the stack it is said to be, though only from after the entry. */
+    bool has_late_offset;
+    uint32_t late_offset;
 };
 
 /* Fills `spreads` with what the debug information says of each parameter. */

@@ -85,14 +85,23 @@ static struct origin origin_of(const struct resolver *resolver,
     uint32_t number = piece->dwarf_register;
     if (piece->kind == LOCATION_CONSTANT || number >= MOVE_REGISTERS)
         return (struct origin){0};
+    /* LLVM gives a parameter for the whole function the register that its next value comes to. */
+    struct origin held = state->registers[number].bytes[0];
+    if (resolver->compiled->by_llvm && resolver->compiled->is_optimised &&
+        piece->kind == LOCATION_REGISTER && held.kind && held.number != number)
+        return (struct origin){0};
+    /* GCC may do so with a scratch register that holds an object's address for a moment. */
+    bool is_argument = memchr(map->entry_words, (int)number, map->common_words);
+    if (location->after_prologue && piece->kind == LOCATION_MEMORY && !is_argument &&
+        number == map->result_words[0])
+        return (struct origin){0};
     /* An argument register keeps its argument, unless the prologue has moved an object's address
      * there. */
     struct origin target = state->registers[number].points_to;
     bool is_moved =
         piece->kind == LOCATION_MEMORY &&
         (!resolver->compiled->is_optimised || (target.kind && target.number != map->stack_pointer));
-    if (number >= map->first_vector ||
-        (memchr(map->entry_words, (int)number, map->common_words) && !is_moved))
+    if (number >= map->first_vector || (is_argument && !is_moved))
         state = &resolver->at_entry;
     if (piece->kind == LOCATION_REGISTER)
         return at < MOVE_REGISTER_SIZE ? state->registers[number].bytes[at] : (struct origin){0};
@@ -162,7 +171,9 @@ static void spread_delayed(struct resolver *resolver, const struct plan_function
     if (is_reached)
         spread_location(later, type, location, spread);
     if (!is_reached || !spread->holds_address)
-        *spread = (struct spread){0};
+        *spread = (struct spread){.has_late_offset = spread->bytes[0].is_known &&
+                                                     spread->bytes[0].bank == BANK_STACK,
+                                  .late_offset = spread->bytes[0].index};
     prologue_free(&later->at_entry);
     free(later);
 }

@@ -28,7 +28,6 @@ struct parameter_location {
     bool holds_address;  /* of the value */
     bool after_prologue; /* given for the whole function, and so not yet true at its entry */
     uint32_t delay;      /* true only from this many bytes after the entry */
-    address_t end;       /* of the code for which a list gives it; 0 for a constant without one */
     bool is_untyped;     /* its type could not be read, and that of the parameter stands in */
     uint64_t alive;      /* a bit for each byte that has a location somewhere in the function */
 };

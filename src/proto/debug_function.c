@@ -118,15 +118,36 @@ static const struct type *go_result(struct signature *signature)
     return tuple;
 }
 
+static const char *producer_of(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    Dwarf_Attribute attribute;
+    const char *text = dwarf_diecu(die, &unit, NULL, NULL)
+                           ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
+                           : NULL;
+    return text ? text : "";
+}
+
+/* GCC records its options, of which the last -O counts. */
+static bool has_optimising_option(Dwarf_Die *code)
+{
+    bool optimises = false;
+    for (const char *at = producer_of(code); (at = strstr(at, " -O")); at++)
+        optimises = at[3] != '0';
+    return optimises;
+}
+
 /* Unoptimised code keeps a parameter in memory; only LLVM has a list for that, and only if the
  * parameter is passed by reference. */
-static bool shows_optimiser(const struct compiled_function *compiled,
+static bool shows_optimiser(const struct signature *signature,
                             const struct parameter_location *location)
 {
     enum location_kind kind = location->piece_count ? location->pieces[0].kind : LOCATION_NONE;
+    if (location->after_prologue && kind == LOCATION_MEMORY)
+        return !signature->compiled.by_llvm && has_optimising_option(signature->code);
     if (location->after_prologue)
-        return kind != LOCATION_NONE && kind != LOCATION_FRAME && kind != LOCATION_MEMORY;
-    return !compiled->by_llvm || kind != LOCATION_MEMORY;
+        return kind != LOCATION_NONE && kind != LOCATION_FRAME;
+    return !signature->compiled.by_llvm || kind != LOCATION_MEMORY;
 }
 
 static bool add_parameter(struct signature *signature, Dwarf_Die *die)
@@ -156,7 +177,7 @@ static bool add_parameter(struct signature *signature, Dwarf_Die *die)
         type = type_real(signature->maker, REAL_BINARY64);
     } else if (is_in_code && compiled->entry) {
         debug_read_location(&in_code, compiled->entry, type->size, location);
-        compiled->is_optimised |= type->size && shows_optimiser(compiled, location);
+        compiled->is_optimised |= type->size && shows_optimiser(signature, location);
     }
     signature->parameters[signature->count++] =
         (struct parameter){.type = type, .name = name_of(signature, die)};
@@ -208,16 +229,6 @@ static void add_omitted(struct signature *signature, Dwarf_Die *origin)
                                               : signature->locations[from];
     }
     signature->count = count;
-}
-
-static const char *producer_of(Dwarf_Die *die)
-{
-    Dwarf_Die unit;
-    Dwarf_Attribute attribute;
-    const char *text = dwarf_diecu(die, &unit, NULL, NULL)
-                           ? dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute))
-                           : NULL;
-    return text ? text : "";
 }
 
 /* Generic Go code takes a dictionary, after a method's receiver. A closure in it has none. */

@@ -192,7 +192,6 @@ void debug_read_location(Dwarf_Die *parameter, address_t entry, uint32_t size,
         if (!is_found && (start == entry || (start < entry && entry < end))) {
             *location = here;
             location->after_prologue = !start && end == (Dwarf_Addr)-1;
-            location->end = end;
             is_found = true;
         } else if (!is_found && start > entry && start - entry < MAX_DELAY &&
                    here.piece_count == 1 && here.pieces[0].kind == LOCATION_MEMORY &&
@@ -209,9 +208,14 @@ struct location_piece debug_frame_base(Dwarf_Die *function)
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
     size_t count;
-    if (dwarf_attr(function, DW_AT_frame_base, &attribute) &&
-        !dwarf_getlocation(&attribute, &operations, &count) && count == 1 &&
-        !read_register(operations, &piece))
+    if (!dwarf_attr(function, DW_AT_frame_base, &attribute) ||
+        dwarf_getlocation(&attribute, &operations, &count))
+        return piece;
+    if (count == 1 && !read_register(operations, &piece))
         read_address(operations, &piece);
+    /* LLVM's form for a function whose stack pointer moves in its body. */
+    if (count == 3 && operations[0].atom == DW_OP_call_frame_cfa &&
+        operations[2].atom == DW_OP_plus && read_constant(&operations[1], &piece))
+        piece.kind = LOCATION_CFA;
     return piece;
 }

@@ -62,6 +62,17 @@ def test_a_name_selects_its_clones(plain_ltrace, name):
     assert not re.search("scale", plain_ltrace.run("-gC", "-x", "*@MAIN-scale", program).text)
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_new_value_is_not_taken_for_the_argument(plain_ltrace, compiler):
+    text = """volatile int v;
+        static __attribute__((noinline)) void twice(int n, int m) { n *= 2; v = n; v = m; }
+        static __attribute__((noinline)) void set(int n, int m) { n = 5; v = n; v = m; }
+        int main(int count, char **words) { twice(3, count); set(count + 7, count); }"""
+    program = compiled(text, "-g -O2", compiler=compiler)
+    twice, set_ = shown(plain_ltrace, "-g", "-x", "twice@MAIN+set@MAIN", program)
+    assert re.search(r"\([3?], 1\)", twice) and re.search(r"\([8?], 1\)", set_)
+
+
 def test_a_cold_part_is_no_call(plain_ltrace):
     program = compiled(CLONED, "-g -O3 -freorder-blocks-and-partition", "cloned.c")
     assert "check.cold" in symbols(program)
@@ -70,9 +81,8 @@ def test_a_cold_part_is_no_call(plain_ltrace):
 
 
 def test_a_namesake_of_a_libc_function(plain_ltrace):
-    text = (
-        'static int connect(const char *host, int port) { return 0; } main() { connect("db", 1); }'
-    )
+    text = """static int connect(const char *host, int port) { return 0; }
+        int main(void) { connect("db", 1); }"""
     program = compiled(text, "-g -O0")
     assert shown(plain_ltrace, "-g", "-x", "connect@MAIN", program) == ['connect("db", 1)']
 

@@ -186,8 +186,9 @@ class Generator:
             return f"&{name}"
         return value.code if is_constant else self.hidden(kind, value, setup)
 
-    def body(self, kinds: list[Type]) -> tuple[list[str], list[int]]:
-        """Also gives the parameters that keep their value."""
+    def body(self, kinds: list[Type], number: int) -> tuple[list[str], list[int]]:
+        """Also gives the parameters that keep their value. Half of the bodies change the others
+        before their first instruction."""
         changes, uses, kept = [], [], []
         for i, kind in enumerate(kinds):
             chance = self.random.random()
@@ -203,12 +204,13 @@ class Generator:
         self.random.shuffle(uses)
         if uses and self.random.random() < 0.3:
             uses[0] = f"for (int i = 0; i < whole % 3 && i < 2; i++) {uses[0]}"
+        changes.insert(number % 2 * len(changes), f"whole = {number};")
         return [*changes, *uses, "whole = 1;"], kept
 
     def function(self, name: str) -> tuple[list[str], list[Call]]:
         random = self.random
         kinds = [self.pick_type() for _ in range(random.choice([1, 2, 3, 3, 4, 5, 7, 10, 14]))]
-        statements, kept = self.body(kinds)
+        statements, kept = self.body(kinds, int(name[1:]))
         echoed = random.choice(kept) if kept and random.random() < 0.3 else None
         kind = self.pick_type() if echoed is None else kinds[echoed]
         has_result = not kind.target and random.random() < 0.8
@@ -224,7 +226,7 @@ class Generator:
         self.lines.append(
             f"{random.choice(['static ', ''])}__attribute__((noinline, {convention})) "
             f"{kind.name if has_result else 'void'} {name}({parameters})\n"
-            f"{{ whole = {name[1:]}; {' '.join(statements)} }}"
+            f"{{ {' '.join(statements)} }}"
         )
 
         constants = [it.draw() if random.random() < 0.15 else None for it in kinds]
