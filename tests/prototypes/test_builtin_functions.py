@@ -24,7 +24,7 @@ UNDESCRIBED = {
 
 # Functions whose string parameter is not const, but holds a string on entry.
 READS_WRITABLE_STRING = {
-    *("strcat", "strncat", "wcscat", "wcsncat"),
+    *("strcat", "strncat", "strlcat", "wcscat", "wcsncat"),
     *("__strcat_chk", "__strncat_chk", "__wcscat_chk", "__wcsncat_chk"),
     *("strtok", "strtok_r", "__strtok_r", "wcstok", "strfry", "memfrob"),
     *("dirname", "__xpg_basename", "mkdtemp", "mktemp", "putenv"),

@@ -10,6 +10,8 @@ import compare
 import pytest
 import reference
 
+from support import ROOT
+
 MANUAL = Path("/usr/share/man/man2")
 
 # The synopsis in the manual is often that of glibc's wrapper. These calls take the arguments of
@@ -52,6 +54,9 @@ NEVER_IMPLEMENTED = {
 WITHOUT_SYNOPSIS = {
     *("futex_waitv", "io_uring_enter", "io_uring_register", "io_uring_setup", "quotactl_fd"),
     *("rseq", "rt_sigreturn", "set_mempolicy_home_node"),
+    *("cachestat", "fchmodat2", "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue"),
+    *("statmount", "listmount", "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules"),
+    *("mseal", "uretprobe", "prctl"),
 }
 
 
@@ -77,8 +82,8 @@ def manual_arity(name):
 
 @functools.cache
 def wrappers():
-    # glibc has these two words, but not as functions.
-    names = [name for name in kernel_names("x86_64") if name not in ("seccomp", "rseq")]
+    no_functions = "seccomp", "rseq", "statmount"  # though the headers have these words
+    names = [name for name in kernel_names("x86_64") if name not in no_functions]
     return reference.declared("x86_64", "glibc.h", names)
 
 
@@ -93,6 +98,12 @@ def test_every_call_has_a_prototype(abi):
     names = kernel_names(abi)
     assert len(names) > 300
     assert [name for name in names if f"SYS_{name}" not in builtin.names(abi)] == []
+
+
+def test_calls_that_are_newer_than_the_headers_have_one_too():
+    table = (ROOT / "sysdeps/linux/syscalls.c").read_text().split("recent[] = {")[1].split("}")[0]
+    names = {f"SYS_{name}" for name in re.findall(r'"(\w+)"', table)}
+    assert "SYS_mseal" in names and names <= set(builtin.names("x86_64"))
 
 
 @pytest.mark.skipif(not (MANUAL / "read.2.gz").exists(), reason="manual pages are not installed")
