@@ -160,7 +160,7 @@ def test_debug_file_of_another_build_is_not_used(ltrace):
 
 
 def test_symbols_by_build_id(ltrace):
-    trace = ltrace.run("-L", "-x", "_int_malloc@libc.so.6", marked("calls.c")).trace
+    trace = ltrace.run("-L", "-x", "_int_malloc@libc.so.6", "ls").trace
     assert trace.named("_int_malloc")  # static in libc, so named only by libc6-dbg
 
 

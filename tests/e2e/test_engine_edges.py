@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support import boat, build, ledger
+from support import boat, build, ledger, usdt
 from support.process import children, is_traced, read_text, unshare, wait_until
 
 IS_ROOT = os.geteuid() == 0
@@ -287,6 +287,8 @@ def semaphore(pid, probe):
 @pytest.mark.parametrize("follow", [(), ("-f",)], ids=["alone", "follow"])
 @pytest.mark.parametrize("probe", INTERPRETERS)
 def test_semaphores_are_restored(ltrace, probe, follow):
+    if not usdt.probes(probe.split(":")[0]):
+        pytest.skip("built without probes")
     process = ltrace.spawn(*INTERPRETERS[probe], env={"USE_ZEND_DTRACE": "1"})
     process.wait_for_output("ready")
     run = ltrace.attach(process.pid, *follow, "-L", "--probe", probe)

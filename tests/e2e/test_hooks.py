@@ -252,7 +252,7 @@ def test_undefined_symbol_is_refused_before_anything_is_patched(plain_ltrace):
     tracee = Steady.start(plain_ltrace)
     code = code_of(tracee.pid)
     assert "undefined symbol: nowhere" in plain_ltrace.refusal(option, *IMPORTS, "-p", tracee.pid)
-    assert "ltrace-" not in read_text(f"/proc/{tracee.pid}/maps")
+    assert "memfd:" not in read_text(f"/proc/{tracee.pid}/maps")
     tracee.check_released(code)
     tracee.finish()
 

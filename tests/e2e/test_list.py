@@ -103,9 +103,11 @@ def test_other_programs(plain_ltrace, compiler, flags):
 
 def test_script_stands_for_its_interpreter(plain_ltrace):
     script = plain_ltrace.write("script", "#!/usr/bin/env ruby\n")
-    row = listed(plain_ltrace, "-L", "--probe", "ruby:object*", script)["ruby:object__create"]
-    assert (row["kind"], row["source"]) == ("probe", "built-in")
+    row = listed(plain_ltrace, "-L", "-x", "rb_str_new", script)["rb_str_new"]
     assert row["module"].startswith("libruby")
+    script = plain_ltrace.write("script", "#!/usr/bin/python3\n")
+    row = listed(plain_ltrace, "-L", "--probe", "python:gc*", script)["python:gc__start"]
+    assert (row["kind"], row["source"]) == ("probe", "built-in")
 
 
 def test_missing_library_is_named(plain_ltrace):

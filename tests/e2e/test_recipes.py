@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from support import BUILD, PROGRAMS, ROOT, build
+from support import BUILD, PROGRAMS, ROOT, build, usdt
 from support.process import status_field
 from test_slow_query import CLIENTS, QUICK, SLOW, ask
 
@@ -192,7 +192,9 @@ def watch_script(ltrace, command, title, index=0):
     return watch(ltrace, process, lambda: process.send("\n"), title, index)
 
 
-def ruby(work):
+def ruby(work, needs_probes=True):
+    if needs_probes and not usdt.probes("ruby"):
+        pytest.skip("built without probes")
     script = f"$stdout.sync = true; class Sail; end; puts 'ready'; $stdin.gets\n{work}; exit! 0"
     return "/usr/bin/ruby", "--disable-gems", "-e", script
 
@@ -215,6 +217,12 @@ def test_allocation_sites_of_ruby(plain_ltrace):
     table = watch_script(plain_ltrace, ruby("300.times { Sail.new }"), "Ruby allocation sites")
     _, calls, rest = rows(table)[0]
     assert calls == 300 and re.search(r'"Sail",? "-e",? 2', rest)
+
+
+def test_allocation_sites_of_ruby_without_probes(plain_ltrace):
+    command = ruby("300.times { Sail.new }", needs_probes=False)
+    _, calls, rest = rows(watch_script(plain_ltrace, command, "Ruby allocation sites", 1))[0]
+    assert calls == 300 and rest.endswith("-e:2")
 
 
 def test_merging_of_hosts(plain_ltrace, mariadb):

@@ -7,7 +7,7 @@ import pytest
 
 from support import boat, steady
 from support.ledger import IMPORTS
-from support.process import is_traced, wait_until
+from support.process import is_traced, status_field, wait_until
 from support.terminal import COLOUR, Terminal
 
 
@@ -48,10 +48,12 @@ def test_colour_in_a_file_only_on_demand(ltrace):
 
 
 def test_command_reads_the_terminal_and_gets_its_interrupt(ltrace):
-    script = "trap 'echo interrupted; exit' INT; read word; echo got $word; read word"
+    script = "trap 'echo interrupted; exit' INT; read word; echo got $word $$.; read word"
     terminal = Terminal(ltrace.start, "-L", "sh", "-c", script)
     terminal.type("anchor\n")
-    terminal.expect("got anchor")
+    pid = int(terminal.expect(r"got anchor (\d+)\.")[1])
+    # dash misses a signal that comes just before it reads.
+    wait_until(lambda: status_field(pid, "State").startswith("S"), "sh to read")
     terminal.type("\x03")
     terminal.expect("interrupted")
 

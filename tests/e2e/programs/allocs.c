@@ -57,7 +57,7 @@ static void sites(void)
     usleep(20000);
     for (size_t i = 0; i < 3; i++)
         free(blocks[i]);
-    for (long i = 0; i < count; i++)
+    for (volatile long i = 0; i < count; i++) /* unrolled, it would be several sites */
         make_leak();
 }
 

@@ -50,7 +50,7 @@ def in_parts(db):
     plain = through(db.cursor())
 
     def run(statement, values):
-        db.autocommit = not db.in_transaction
+        db.autocommit = not getattr(db, "in_transaction", getattr(db, "_in_transaction", None))
         plain(statement, values)
 
     return run
