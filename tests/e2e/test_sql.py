@@ -325,7 +325,7 @@ def test_libraries_that_do_not_block(ltrace, mysql, postgres):
     found = objects(run.text)
     assert [(each["args"], each["result"][:8]) for each in found] == [
         (["SELECT sleep(0.05)"], "ok"),
-        (["SELECT 1; SELECT sleep(0.05)"], "ok"),
+        (["SELECT 1; SELECT sleep(0.1)"], "ok"),
         (["SELECT pg_sleep(0.05)"], "ok"),
         (["SELECT 1 / $1", 0], "division"),
         (["SELECT 3"], "skipped "),

@@ -32,7 +32,8 @@ static void use_mariadb(const char *socket)
         waits = mysql_store_result_cont(&rows, db, wait_for(db));
     mysql_free_result(rows);
 
-    check(!failed && !mysql_query(db, "SELECT 1; SELECT sleep(0.05)"));
+    /* The server also sleeps between the calls, which is not the statement's time. */
+    check(!failed && !mysql_query(db, "SELECT 1; SELECT sleep(0.1)"));
     do
         mysql_free_result(mysql_store_result(db));
     while (!mysql_next_result(db));
