@@ -25,7 +25,8 @@ void detach_after_crash(struct loop *loop)
 static void scrub_new_child(struct loop *loop, const struct task *task)
 {
     pid_t child = ptrace_event_thread(task->tid);
-    if (child && !task->announced_child && !loop_task(loop, child) &&
+    if (child && (!task->announced_child || child == loop->half_announced) &&
+        !loop_task(loop, child) &&
         !(ptrace_clone_flags(task->tid, task_abi(task), &task_memory(task)->reader) & CLONE_VM))
         lifecycle_scrub_child(loop, task_space(task), child);
 }

@@ -137,12 +137,13 @@ void lifecycle_announce_child(struct task *task, bool in_turn)
         task_request_pause(task);
     if (!tid || task->announced_child || loop_task(loop, tid))
         return;
-    task->announced_child = tid;
+    task->announced_child = loop->half_announced = tid;
     bool is_thread = flags & CLONE_THREAD;
     struct process *process =
         is_thread ? task->process : child_process(task->process, tid, flags & CLONE_VM);
     struct task *child = task_add(process, tid, is_thread ? 0 : task->tid, TASK_NEW);
     child->vforked_from = flags & CLONE_VFORK ? task->tid : 0;
+    loop->half_announced = 0;
 
     struct unclaimed *early = map_remove(&loop->unclaimed, (uint64_t)tid);
     if (early)

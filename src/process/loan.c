@@ -120,6 +120,8 @@ static bool wait_again(struct loan *loan)
 bool loan_begin(struct loan *loan, struct task *task, bool keeps_vectors)
 {
     *loan = (struct loan){.task = task};
+    if (task->is_rewound) /* its SIGTRAP is lost now, by which a detach after a crash would know */
+        task_go_to(task, registers_pc(&task->registers));
     task_set_state(task, TASK_BORROWED);
     if (!registers_get(task->tid, &loan->registers) || !ptrace_get_mask(task->tid, &loan->mask))
         return false;
@@ -160,7 +162,8 @@ bool loan_end(struct loan *loan, bool is_alive)
         ptrace_set_mask(task->tid, loan->mask);
         is_alive = registers_set(task->tid, &loan->registers) && wait_again(loan);
     }
-    loan_forfeit(loan);
+    if (!task_space(task)->loop->has_crashed) /* perhaps in malloc(), with its lock */
+        loan_forfeit(loan);
     task->stop =
         (struct stop){.tid = task->tid, .kind = loan->group_stopped ? STOP_GROUP : STOP_INTERRUPT};
     return give_back(task, is_alive);

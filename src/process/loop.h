@@ -77,7 +77,8 @@ struct loop {
     struct job *jobs;
     pid_t ready[RESUME_BURST]; /* threads past a trap, to be resumed together */
     size_t ready_count;
-    bool has_crashed; /* the tracer, so only a detach is left to do */
+    pid_t half_announced; /* a child that is being given its task, for a crash just then */
+    bool has_crashed;     /* the tracer, so only a detach is left to do */
 
     bool is_turning;
     bool has_told_standstill;

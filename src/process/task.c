@@ -42,6 +42,7 @@ bool task_was_sent_on(const struct task *task)
 void task_go_to(struct task *task, address_t pc)
 {
     registers_move(&task->registers, pc, registers_stack(&task->registers));
+    task->is_rewound = false;
     task->sent_on = task_hash_registers(task);
     if (!task_is_dying(task))
         registers_set_pc_only(task->tid, &task->registers);

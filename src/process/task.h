@@ -82,6 +82,7 @@ struct task {
     struct registers registers; /* at a signal or a pause; else if the handler has read them */
     pid_t announced_child;      /* of the present stop, which may still be in the queue */
     uint64_t sent_on;           /* a hash of the registers that task_go_to() has last given it */
+    bool is_rewound;            /* to before the trap that it has hit, in `registers` alone */
     struct stop deferred;       /* while a job holds its space; `tid` is 0 if there is none */
 
     enum pause_request pause;

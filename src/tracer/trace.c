@@ -25,7 +25,7 @@ enum {
     THREAD_STACK = 16 << 20,
     CRASH_STACK = 64 << 10,
     OUTPUT_GRACE_SECONDS = 3,
-    CRASH_GRACE_SECONDS = 1,
+    MAX_CRASH_SECONDS = 10,
     SIGNAL_OVERDUE = SIGURG,
 };
 
@@ -95,9 +95,9 @@ static void on_crash(int number, siginfo_t *info, void *context)
     }
     if (!crash_signal)
         leaving = crash_signal = number;
+    sem_post(&news);
     if (is_own)
         land();
-    sem_post(&news);
     pthread_kill(engine_thread, SIGCHLD);
     if (!is_sent)
         for (;;)
@@ -200,19 +200,21 @@ static void become_tracer(pid_t supervisor, sigset_t *mask)
     mallopt(M_ARENA_MAX, 1);
 }
 
-/* After a crash elsewhere, the engines' thread may wait for a lock that is never given back. */
+/* After a crash, the engines' thread may wait for a lock that is never given back. It has a second
+ * to end its step. Should the detach hang too, our death frees the tracees, and the supervisor
+ * repairs their code. */
 static void await_release(struct run *run, pthread_t thread)
 {
     while (sem_wait(&news) != 0)
         continue;
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += CRASH_GRACE_SECONDS;
-    while (!__atomic_load_n(&run->is_done, __ATOMIC_ACQUIRE)) {
-        if (sem_clockwait(&news, CLOCK_MONOTONIC, &deadline) != 0 && errno == ETIMEDOUT) {
-            pthread_kill(thread, SIGNAL_OVERDUE);
-            deadline.tv_sec += CRASH_GRACE_SECONDS;
-        }
+    deadline.tv_sec++;
+    for (int seconds = 0; !__atomic_load_n(&run->is_done, __ATOMIC_ACQUIRE);) {
+        if (sem_clockwait(&news, CLOCK_MONOTONIC, &deadline) == 0 || errno != ETIMEDOUT)
+            continue;
+        pthread_kill(thread, ++seconds < MAX_CRASH_SECONDS ? SIGNAL_OVERDUE : SIGKILL);
+        deadline.tv_sec++;
     }
 }
 

@@ -61,6 +61,36 @@ def test_crash_of_the_tracer_proper(ltrace, name, thread):
     tracee.finish()
 
 
+@pytest.mark.parametrize("thread", ["engines", "output"])
+def test_crash_with_the_lock_of_malloc(ltrace, thread):
+    tracee = Steady.start(ltrace, "busy", "churn")
+    preload = {"LD_PRELOAD": str(build.library("jammed.c"))}
+    run = ltrace.start(*IMPORTS, "-p", tracee.pid, log=True, env=preload)
+    run.wait_for_trace("mark(", 20)
+    crash(tracee.pid, "engines", signal.SIGPWR)
+    time.sleep(0.05)  # for the engines to come to it
+    crash(tracee.pid, thread, signal.SIGABRT)
+    assert run.wait() != 0 and "has crashed and detached" in run.stderr
+    tracee.check_released(None)
+    tracee.finish()
+
+
+@pytest.mark.parametrize("engine", ["trap"])
+def test_crash_at_the_first_hits(ltrace):
+    """A thread is then borrowed at its trap, to map scratch memory."""
+    tracee = Steady.start(ltrace, "busy")
+    code = code_of(tracee.pid)
+    for delay_ms in range(40):
+        run = ltrace.start(*IMPORTS, "-x", "mark_around", "-p", tracee.pid, log=True)
+        while not is_traced(tracee.pid):
+            assert run.status is None, run
+        time.sleep(delay_ms / 4000)
+        crash(tracee.pid, "engines", signal.SIGABRT)
+        run.wait()
+        tracee.check_released(code)
+    tracee.finish()
+
+
 @pytest.mark.parametrize("name", ["SIGABRT", "SIGTERM"])
 def test_signal_to_the_tracer_proper_at_any_moment(ltrace, name):
     tracee = Steady.start(ltrace, "busy", "frantic")

@@ -55,6 +55,7 @@ static enum verdict hit(struct task *task, struct edit *edit)
 {
     struct core *core = task_core(task);
     registers_move(&task->registers, edit->address, registers_stack(&task->registers));
+    task->is_rewound = true;
     if (UNLIKELY(edit->length == LENGTH_UNKNOWN))
         displaced_measure(task_edits(task), edit);
     if (UNLIKELY(edit->roles & ROLE_LOADER) && edit->trap == TRAP_ARMED)
@@ -160,9 +161,11 @@ static enum verdict examine(struct task *task)
 int hits_handle_signal(struct task *task)
 {
     enum verdict verdict;
-    do
+    do {
         verdict = examine(task);
-    while (UNLIKELY(verdict == VERDICT_OTHER_SIGNAL) && registers_get(task->tid, &task->registers));
+        task->is_rewound = false;
+    } while (UNLIKELY(verdict == VERDICT_OTHER_SIGNAL) &&
+             registers_get(task->tid, &task->registers));
     if (LIKELY(verdict == VERDICT_RESUME) || task_is_dying(task))
         return 0;
 
