@@ -31,6 +31,14 @@ static void scrub_new_child(struct loop *loop, const struct task *task)
         lifecycle_scrub_child(loop, task_space(task), child);
 }
 
+/* Whether the SIGTRAP is that of a hit which has been passed, or the end of a step of ours. */
+static bool is_dealt_with(const struct task *task)
+{
+    siginfo_t info;
+    return task_was_sent_on(task) ||
+           (ptrace_get_signal(task->tid, &info) && info.si_code == TRAP_TRACE);
+}
+
 /* Returns the signal to deliver. */
 static int fix_up(struct loop *loop, struct task *task)
 {
@@ -41,8 +49,8 @@ static int fix_up(struct loop *loop, struct task *task)
     memory_cache_clear(loop->cache);
     if (kind == STOP_CLONE)
         scrub_new_child(loop, task);
-    if (loop->has_crashed && task->stop.signal == SIGTRAP && task_was_sent_on(task))
-        task->stop.signal = 0; /* its trap had been dealt with */
+    if (loop->has_crashed && task->stop.signal == SIGTRAP && is_dealt_with(task))
+        task->stop.signal = 0;
     int signal = loop->observer->fix_up(loop->observer, task);
     if (kind == STOP_SIGNAL || kind == STOP_INTERRUPT || kind == STOP_GROUP)
         registers_set(task->tid, &task->registers);

@@ -172,6 +172,8 @@ static void *run_engines(void *argument)
     sem_post(&news);
     if (keeps)
         core_keep();
+    if (crash_signal) /* a thread's usual end frees memory, under a lock that may be lost */
+        syscall(SYS_exit, 0);
     return NULL;
 }
 
