@@ -108,7 +108,7 @@ struct error *inject_option_select(struct options *options)
 {
     struct trace_config *config = &options->config;
     struct error *error = NULL;
-    options->no_default = true;
+    options->no_default = config->injections_select = true;
     VECTOR_EACH (rule, &config->injections) {
         if (rule->only_syscalls)
             VECTOR_PUSH(&config->syscalls, rule->name);

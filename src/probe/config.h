@@ -75,6 +75,7 @@ struct trace_config {
 
     string_list variables; /* --show: NAME or NAME:TYPE */
     inject_rule_list injections;
+    bool injections_select; /* the rules of `imports` are their names */
 
     unsigned engine;       /* enum engine_choice */
     double max_overhead;   /* what tracing may add to a thread's time, as a fraction; 0 for any */

@@ -94,7 +94,7 @@ void unmatched_report(const struct trace_config *config, const struct image_stor
         struct filter *filter;
         struct image_visitor candidates;
     } kinds[] = {
-        {"-e",
+        {config->injections_select ? "--inject" : "-e",
          "no such function is called through a PLT or GOT; -x also finds calls within a library",
          config->imports,
          {offer_imports}},
@@ -106,7 +106,10 @@ void unmatched_report(const struct trace_config *config, const struct image_stor
          "no loaded module has such a function, or its symbols are stripped",
          config->entries,
          {offer_functions}},
-        {"--probe", "no loaded module has such a probe", config->usdt, {offer_probes}},
+        {"--probe",
+         "no loaded module has such a probe; an interpreter may have been built without them",
+         config->usdt,
+         {offer_probes}},
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         size_t at = 0;

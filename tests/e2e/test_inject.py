@@ -137,3 +137,9 @@ def test_what_was_not_injected_is_said(plain_ltrace, options, message):
 )
 def test_refusals(plain_ltrace, rule, cure):
     assert cure in plain_ltrace.refusal(*f"--inject={rule}".split(), "true")
+
+
+def test_a_misspelled_name_gets_one_message(plain_ltrace):
+    run = plain_ltrace.run("--inject=opendri:error=EIO", "ls", log=True)
+    (message,) = run.stderr.splitlines()
+    assert "--inject 'opendri' matched nothing" in message and "opendir" in message

@@ -151,9 +151,24 @@ void tampering_end_syscall(struct task *task, int64_t *result)
     registers_set(task->tid, &task->registers);
 }
 
+/* By unmatched_report(). */
+static bool is_reported(const struct core *core, const struct inject_rule *rule)
+{
+    const struct trace_config *config = core->config;
+    if (!config->injections_select || !core->has_searched)
+        return false;
+    size_t at = 0;
+    for (const char *name; (name = filter_next_unmatched(config->imports, &at));)
+        if (!strcmp(name, rule->name))
+            return true;
+    return false;
+}
+
 void tampering_report(const struct core *core)
 {
     VECTOR_EACH (rule, &core->config->injections) {
+        if (is_reported(core, rule))
+            continue;
         if (!rule->calls)
             report(core->reporter,
                    "--inject: no selected call was named %s; -e, -x and --syscalls select calls, "
