@@ -317,7 +317,7 @@ __attribute__((noinline)) static void consume_rare(struct decoder *decoder,
         pairing_left(&decoder->pairing, thread, record);
         break;
     case RECORD_DELAY:
-        delays_add(&thread->delays, record->address - record->frame, record->address);
+        pairing_delay(thread, record->address - record->frame, record->address);
         break;
     case RECORD_SIGNAL:
         send_signal(decoder, thread, record);

@@ -241,6 +241,7 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
         return;
     struct call *call = &open->call;
     charge(thread, open, record->time_ns);
+    thread->returned_ns = record->time_ns;
     if (LIKELY(call->thread == thread->id))
         thread->innermost = link_to(follow(call->parent));
     else
@@ -249,6 +250,22 @@ void pairing_return(struct pairing *pairing, struct decoded_thread *thread,
     describe_return(thread, call, record);
     call->return_variables = variables;
     end_call(pairing, thread->process, open, CALL_RETURNED);
+}
+
+/* A delay is told at its end, after the records of that stop. A call that has returned keeps its
+ * part, and so must its callers, or they would seem shorter than it. What came before a call is
+ * taken back from its caller's own time. */
+void pairing_delay(struct decoded_thread *thread, uint64_t start_ns, uint64_t end_ns)
+{
+    start_ns = MAX(start_ns, MAX(thread->returned_ns, thread->delays.end_ns));
+    delays_add(&thread->delays, start_ns, end_ns);
+    struct open_call *open = follow(thread->innermost), *parent;
+    for (; open && open->call.start_ns > start_ns && (parent = follow(open->call.parent));
+         open = parent) {
+        uint64_t early_ns = delays_within(&thread->delays, MAX(start_ns, parent->call.start_ns),
+                                          open->call.start_ns);
+        parent->call.self_ns -= MIN(parent->call.self_ns, early_ns);
+    }
 }
 
 static void jump_out(struct pairing *pairing, struct decoded_thread *thread,

@@ -20,6 +20,7 @@ struct decoded_thread {
     size_t position; /* among the process's threads */
     struct call_link innermost, syscall;
     uint64_t last_ns; /* of its last call or return */
+    uint64_t returned_ns;
     struct delays delays;
 
     /* For its next call or return. */
@@ -78,3 +79,6 @@ void pairing_stop_process(struct pairing *pairing, struct decoded_process *proce
                           const struct call *spared, enum call_outcome outcome, uint64_t time_ns);
 
 void pairing_free(struct pairing *pairing);
+
+/* The tracer has kept the thread stopped for this time. */
+void pairing_delay(struct decoded_thread *thread, uint64_t start_ns, uint64_t end_ns);

@@ -47,6 +47,31 @@ TEST(depth_and_self_time_recover_from_a_jump)
     }
 }
 
+static void delay_until_now(struct stream *stream, uint64_t length_ns)
+{
+    stream_send(stream, (struct record){
+                            .kind = RECORD_DELAY, .frame = length_ns, .address = stream->time_ns});
+}
+
+TEST(a_delay_that_is_told_late_keeps_callers_and_callees_in_step)
+{
+    static const char *const cases[][2] = {
+        {"-T", "outer(1 <unfinished ...>\ninner(2) = 3 <0.001000>\n<... outer resumed> ) = 4 "
+               "<0.002500>\n"},
+        {"--format=folded", "outer 1500000\nouter;inner 1000000\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct stream *stream = stream_open(cases[i][0]);
+        stream_call(stream, OUTER, 100, 1);
+        stream_call(stream, INNER, 80, 2);
+        delay_until_now(stream, stream->step_ns / 2);
+        stream_return(stream, INNER, 80, 3);
+        delay_until_now(stream, stream->step_ns / 2);
+        stream_return(stream, OUTER, 100, 4);
+        STREAM_EXPECT(stream, cases[i][1]);
+    }
+}
+
 TEST(fibers_return_out_of_order_and_on_other_threads)
 {
     struct stream *stream = stream_open("-f -T");
@@ -173,6 +198,7 @@ int main(void)
         cmocka_unit_test(tail_calls_share_a_frame),
         cmocka_unit_test(a_call_abandons_those_with_its_frame),
         cmocka_unit_test(depth_and_self_time_recover_from_a_jump),
+        cmocka_unit_test(a_delay_that_is_told_late_keeps_callers_and_callees_in_step),
         cmocka_unit_test(fibers_return_out_of_order_and_on_other_threads),
         cmocka_unit_test(a_child_is_born_inside_its_parents_calls),
         cmocka_unit_test(only_the_system_call_outlives_exec),
