@@ -1,4 +1,6 @@
 /* The function table that the Go runtime keeps even in a stripped program, from Go 1.16 on. */
+#include "elf/golang.h"
+
 #include "elf/private.h"
 
 #define MAGIC_1_16 0xfffffffaU
@@ -8,6 +10,7 @@
 enum { MODULE_TEXT_WORD = 22 }; /* of the field `text` in runtime.moduledata */
 
 struct go_table {
+    uint32_t magic;
     uint64_t count;
     size_t field_size; /* of an entry point: an offset from `text`, or before 1.18 an address */
     address_t text, names_address;
@@ -24,7 +27,7 @@ static bool read_header(struct cursor bytes, address_t address, uint8_t word_siz
                         struct go_table *table)
 {
     struct cursor header = bytes;
-    uint32_t magic = cursor_integer(&header, 4);
+    uint32_t magic = table->magic = cursor_integer(&header, 4);
     if (magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20)
         return false;
     uint32_t shape = cursor_integer(&header, 4); /* 0, 0, instruction quantum, word size */
@@ -87,7 +90,7 @@ static bool read_table(const struct elf_image *image, struct cursor bytes, addre
 {
     if (!read_header(bytes, address, image->info.word_size, table))
         return false;
-    if (memcmp(bytes.at, &(uint32_t){MAGIC_1_16}, 4) == 0)
+    if (table->magic == MAGIC_1_16)
         return true;
     if (!table->text || !elf_is_code(image, table->text))
         table->text = text_from_module(image, address, table);
@@ -129,4 +132,72 @@ void elf_add_go_functions(struct elf_image *image, elf_symbol_list *functions)
             VECTOR_PUSH(functions, symbol);
         entry = next;
     }
+}
+
+/* The function's runtime._func, from after its entry point. It has failed if there is none. */
+static struct cursor find_record(const struct go_table *table, address_t entry)
+{
+    for (uint64_t low = 0, high = table->count; low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        struct cursor index = skipping(table->functions, 2 * middle * table->field_size);
+        address_t start = table->text + cursor_integer(&index, table->field_size);
+        if (start == entry)
+            return skipping(skipping(table->functions, cursor_integer(&index, table->field_size)),
+                            table->field_size);
+        if (start < entry)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return (struct cursor){.failed = true};
+}
+
+/* The layout that tracebacks print from has an offset and a size for each scalar. */
+static void list_arguments(struct cursor layout, struct go_arguments *arguments)
+{
+    enum { FIRST_MARK = 0xf0, DOTS = 0xfc, END_AGGREGATE = 0xfd, AGGREGATE = 0xfe, END = 0xff };
+    bool lacks_offset = false;
+    for (size_t depth = 0, code; (code = cursor_integer(&layout, 1)) != END;) {
+        if (layout.failed || (!depth && (code == DOTS || code == END_AGGREGATE ||
+                                         arguments->listed == GO_LISTED_ARGUMENTS)))
+            return;
+        if (!depth) {
+            arguments->offsets[arguments->listed++] = UINT8_MAX;
+            lacks_offset = true;
+        }
+        depth = depth + (code == AGGREGATE) - (code == END_AGGREGATE);
+        if (code < FIRST_MARK && lacks_offset)
+            arguments->offsets[arguments->listed - 1] = (uint8_t)code;
+        lacks_offset &= code == AGGREGATE;
+        cursor_take(&layout, code < FIRST_MARK);
+    }
+    arguments->lists_all = true;
+}
+
+struct go_arguments elf_go_arguments(struct elf_image *image, address_t entry)
+{
+    enum { ARGUMENT_LAYOUT = 5 }; /* FUNCDATA_ArgInfo */
+    struct go_arguments arguments = {0};
+    struct elf_symbol header, data;
+    struct go_table table;
+    if (!elf_find_symbol(image, "runtime.pclntab", true, &header) ||
+        !read_table(image, elf_cursor_at(image, header.address), header.address, &table))
+        return arguments;
+    struct cursor record = skipping(find_record(&table, entry), 4); /* the name */
+    arguments.size = cursor_integer(&record, 4);
+    arguments.is_known = !record.failed;
+    if (table.magic == MAGIC_1_16)
+        return arguments;
+
+    bool is_1_20 = table.magic == MAGIC_1_20;
+    cursor_take(&record, 16); /* deferreturn, pcsp, pcfile and pcln */
+    uint64_t pcdata_count = cursor_integer(&record, 4);
+    cursor_take(&record, is_1_20 ? 11 : 7); /* the unit, from 1.20 the first line, and flags */
+    uint64_t funcdata_count = cursor_integer(&record, 1);
+    cursor_take(&record, 4 * (pcdata_count + ARGUMENT_LAYOUT));
+    uint64_t offset = cursor_integer(&record, 4);
+    if (!record.failed && funcdata_count > ARGUMENT_LAYOUT && offset != UINT32_MAX &&
+        elf_find_symbol(image, is_1_20 ? "go:func.*" : "go.func.*", true, &data))
+        list_arguments(elf_cursor_at(image, data.address + offset), &arguments);
+    return arguments;
 }

@@ -1,1 +1,1 @@
-ltrace_module(plan USES proto capture sysdeps)
+ltrace_module(plan USES elf proto capture sysdeps)

@@ -80,8 +80,7 @@ static void assign(struct assigner *assigner, const struct type *type, uint32_t 
     *spread = trial;
 }
 
-static struct placed_value assign_results(struct assigner *assigner,
-                                          const struct prototype *prototype)
+static struct spread assign_results(struct assigner *assigner, const struct prototype *prototype)
 {
     const struct type *type = prototype->result;
     struct spread spread = {0};
@@ -93,7 +92,9 @@ static struct placed_value assign_results(struct assigner *assigner,
     else
         for (size_t i = 0; i < type->field_count; i++)
             assign(assigner, type->fields[i].type, type->fields[i].offset, &spread);
-    return spread_gather(&spread, type);
+    /* A spread that is all on the stack is taken to go on so, beyond the bytes that it has. */
+    bool has_registers = assigner->used.words || assigner->used.vectors;
+    return type->size > PLACE_MAX_SIZE && has_registers ? (struct spread){0} : spread;
 }
 
 /* Returns false if a location says otherwise. */
@@ -118,9 +119,66 @@ static bool assign_all(struct placement *placement, const struct prototype *prot
             return false;
         placement->parameters[i] = spread_gather(&spread, type);
     }
-    if (!prototype->compiled->result_is_untyped)
-        placement->result = assign_results(&assigner, prototype);
+    if (!prototype->compiled->result_is_untyped) {
+        struct spread spread = assign_results(&assigner, prototype);
+        placement->result = spread_gather(&spread, prototype->result);
+    }
     return true;
+}
+
+/* Gives each parameter its offset in the frame, where those in registers have room to be spilled
+ * after the results. Returns the frame's size; `padding` is what another could be hidden in. */
+static size_t lay_out(const struct prototype *prototype, struct assigner assigner, size_t *offsets,
+                      size_t *padding)
+{
+    bool is_spilled[PROTOTYPE_MAX_PARAMETERS];
+    size_t word = assigner.word_size, spilled = 0, used = 0;
+    for (size_t i = 0; i < prototype->parameter_count; i++) {
+        const struct type *type = prototype->parameters[i].type;
+        size_t stack = assigner.used.stack;
+        assign(&assigner, type, 0, &(struct spread){0});
+        is_spilled[i] = type->size && assigner.used.stack == stack;
+        offsets[i] = align_up(is_spilled[i] ? spilled : stack, MIN(type->alignment, word));
+        spilled = is_spilled[i] ? offsets[i] + type->size : spilled;
+        used += type->size;
+    }
+    *padding = align_up(assigner.used.stack, word) + align_up(spilled, word) - used;
+    assign_results(&assigner, prototype);
+    size_t spill_start = align_up(assigner.used.stack, word);
+    for (size_t i = 0; i < prototype->parameter_count; i++)
+        offsets[i] += is_spilled[i] ? spill_start : 0;
+    bool has_dictionary = prototype->compiled->go_dictionary != SIZE_MAX;
+    return spill_start + align_up(spilled, word) + (has_dictionary ? word : 0);
+}
+
+/* Whether the runtime's account leaves no room for a blank parameter. If it does, `*certain` of
+ * them still come before any. */
+static bool has_no_blank(const struct prototype *prototype, const struct go_arguments *runtime,
+                         struct assigner assigner, size_t *certain)
+{
+    size_t count = prototype->parameter_count, offsets[PROTOTYPE_MAX_PARAMETERS], padding;
+    *certain = 0;
+    if (!runtime->is_known || lay_out(prototype, assigner, offsets, &padding) != runtime->size)
+        return false;
+    if (!padding || (runtime->lists_all && runtime->listed == count))
+        return true;
+    /* A blank one at a parameter that is aligned to a word would move the next, or the end. */
+    for (size_t i = 0; i < MIN(count, runtime->listed) && runtime->offsets[i] == offsets[i]; i++)
+        if (i && prototype->parameters[i - 1].type->alignment >= assigner.word_size)
+            *certain = i;
+    return false;
+}
+
+/* Whatever the arguments are, they move only the results that are on the stack. */
+static struct placed_value place_result_alone(const struct prototype *prototype,
+                                              struct assigner assigner)
+{
+    if (prototype->compiled->result_is_untyped)
+        return (struct placed_value){0};
+    struct spread spread = assign_results(&assigner, prototype);
+    for (size_t at = 0; at < PLACE_MAX_SIZE; at++)
+        spread.bytes[at].is_known &= spread.bytes[at].bank != BANK_STACK;
+    return spread_gather(&spread, prototype->result);
 }
 
 void go_place(struct placement *placement, const struct prototype *prototype,
@@ -138,4 +196,11 @@ void go_place(struct placement *placement, const struct prototype *prototype,
     memset(placement, 0, sizeof *placement);
     if (!assign_all(placement, prototype, assigner, described, compiled->go_dictionary))
         memset(placement, 0, sizeof *placement);
+    size_t certain;
+    if (!compiled->go_omits_blanks ||
+        has_no_blank(prototype, &function->go_arguments, assigner, &certain))
+        return;
+    for (size_t i = certain; i < prototype->parameter_count; i++)
+        placement->parameters[i] = (struct placed_value){0};
+    placement->result = place_result_alone(prototype, assigner);
 }

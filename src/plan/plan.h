@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "capture/capture.h"
+#include "elf/golang.h"
 #include "proto/compiled.h"
 #include "proto/type.h"
 #include "sysdeps/moves.h"
@@ -17,8 +18,9 @@ struct plan_limits {
 /* The machine code that a prototype from debug information describes. */
 struct plan_function {
     const struct abi *abi;
-    struct code segment; /* at the file's own addresses */
-    bool is_imported;    /* the callers are in another module */
+    struct code segment;              /* at the file's own addresses */
+    bool is_imported;                 /* the callers are in another module */
+    struct go_arguments go_arguments; /* only with `go_omits_blanks` */
 };
 
 static inline struct code plan_own_code(const struct plan_function *function,

@@ -357,6 +357,8 @@ static struct error *compile_plan(const struct registry *registry, struct probe 
             code->size = code->bytes ? code->size : 0;
         }
     }
+    if (prototype->compiled && prototype->compiled->go_omits_blanks && definer)
+        function.go_arguments = elf_go_arguments(definer->image, prototype->compiled->entry);
     return plan_compile_function(prototype, &function, limits, &probe->plan);
 }
 

@@ -48,6 +48,7 @@ struct compiled_function {
     bool result_is_untyped;
 
     bool go_uses_registers;
+    bool go_omits_blanks; /* before 1.22, a parameter named _ is not described */
     size_t go_dictionary; /* the parameter that a generic function has one before; else SIZE_MAX */
     size_t go_result_count;
 

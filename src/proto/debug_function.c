@@ -2,6 +2,7 @@
 #include "proto/debug_types.h"
 
 #include <dwarf.h>
+#include <limits.h>
 #include <string.h>
 
 enum { CC_LLVM_WIN64 = 0xc1 };
@@ -246,6 +247,13 @@ static size_t go_dictionary(const char *name)
     return is_closure ? SIZE_MAX : 1;
 }
 
+/* The N of Go 1.N; LONG_MAX for any other compiler. */
+static long go_minor_version(Dwarf_Die *code)
+{
+    const char *version = strstr(producer_of(code), " go1.");
+    return version ? strtol(version + strlen(" go1."), NULL, 10) : LONG_MAX;
+}
+
 static void describe_code(struct signature *signature, address_t address)
 {
     struct compiled_function *compiled = &signature->compiled;
@@ -269,6 +277,7 @@ static void describe_code(struct signature *signature, address_t address)
     compiled->has_own_convention = convention != DW_CC_normal && convention != DW_CC_nocall;
     compiled->has_windows_convention = convention == CC_LLVM_WIN64;
     compiled->go_uses_registers = strstr(producer, "regabi");
+    compiled->go_omits_blanks = go_minor_version(code) < 22;
     compiled->go_dictionary = go_dictionary(signature->name);
 }
 
@@ -307,6 +316,8 @@ static const struct prototype *convert_function(struct signature *signature,
     if (compiled->language == LANGUAGE_CXX && compiled->by_llvm && !compiled->is_optimised)
         add_omitted(signature, &origin);
     const struct type *result = is_go ? go_result(signature) : type_of(signature, &origin);
+    if (go_minor_version(&function->die) == 17) /* it leaves out some results in registers */
+        result = NULL;
     compiled->result_is_untyped |= !result;
     result = result ? result : stand_in(signature);
     if (!is_described(signature, function, &origin, result))
