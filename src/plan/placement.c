@@ -132,6 +132,39 @@ static bool fit_convention(struct placer *placer)
     return false;
 }
 
+/* Where that pointer has a register of its own, only a read of it shows it. Returns false if it
+ * stays open whether there is one. */
+static bool find_result_pointer(struct placer *placer)
+{
+    struct value_shape shape;
+    struct place_cursor taken = {0};
+    if (!placer->prototype->result->may_be_by_reference)
+        return true;
+    shape_of(placer->prototype->result, &shape)->by_reference = false;
+    if (placer->convention->place_result(&shape, &taken).holds_address)
+        return true;
+    shape.by_reference = true;
+    struct value_place place = placer->convention->place_result(&shape, &taken);
+    if (taken.words || taken.stack)
+        return true;
+    placer->result_by_reference = usage_reads_register(usage_of(placer), place.pieces);
+    return placer->result_by_reference;
+}
+
+/* LLVM may describe an object by the stack slot that holds its address. */
+static void drop_address_slots(struct placer *placer)
+{
+    apply_convention(placer);
+    for (size_t i = 0; i < typed_count(placer); i++) {
+        const struct value_place *place = &placer->placement->parameters[i].place;
+        struct spread *described = &placer->described[i];
+        if (place->kind == PLACE_STACK && place->holds_address && !described->holds_address &&
+            described->bytes[0].is_known && described->bytes[0].bank == BANK_STACK &&
+            described->bytes[0].index == place->stack_offset)
+            *described = (struct spread){0};
+    }
+}
+
 static void use_location(struct placer *placer, size_t index)
 {
     const struct type *type = placer->prototype->parameters[index].type;
@@ -386,8 +419,11 @@ static void place_c(struct placer *placer)
     if (compiled->has_windows_convention && placer->convention->windows)
         placer->convention = placer->convention->windows;
     bool is_named = !compiled->has_own_convention || compiled->has_windows_convention;
-    if (compiled->by_llvm && !compiled->is_optimised && is_named && is_64)
+    if (compiled->by_llvm && !compiled->is_optimised && is_named && is_64) {
+        drop_address_slots(placer);
         drop_after_omitted(placer);
+    }
+    bool knows_result = find_result_pointer(placer);
 
     /* LLVM names any other convention but regparm, and takes one of its own only on i386. */
     bool fits = (fit_convention(placer) && !has_regparm) ||
@@ -405,7 +441,7 @@ static void place_c(struct placer *placer)
     place_parameters(placer, is_usual && fits && is_confirmed && !is_private &&
                                  !placer->lacks_parameter && !compiled->is_clone &&
                                  !compiled->result_is_untyped);
-    if (!is_plain && (!is_usual || !is_confirmed))
+    if (!is_plain && (!is_usual || !is_confirmed || !knows_result))
         placer->placement->result.place = (struct value_place){.kind = PLACE_UNKNOWN};
     check_result(placer);
 }
