@@ -56,7 +56,7 @@ WITHOUT_SYNOPSIS = {
     *("rseq", "rt_sigreturn", "set_mempolicy_home_node"),
     *("cachestat", "fchmodat2", "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue"),
     *("statmount", "listmount", "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules"),
-    *("mseal", "uretprobe", "prctl"),
+    *("mseal", "uretprobe"),
 }
 
 
@@ -88,6 +88,8 @@ def wrappers():
 
 
 def expected_arity(name):
+    if name == "prctl":  # newer manuals end its synopsis with three dots
+        return 5
     wrapper, more = UNLIKE_WRAPPER.get(name, (name, 0))
     documented = manual_arity(wrapper)
     return len(wrappers()[wrapper]["parameters"]) if documented is None else documented + more

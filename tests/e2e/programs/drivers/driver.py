@@ -48,9 +48,10 @@ def asynchronous():
 def in_parts(db):
     """pg8000 fetches a hundred rows at a time, which it refuses to do with autocommit."""
     plain = through(db.cursor())
+    flag = "in_transaction" if hasattr(db, "in_transaction") else "_in_transaction"
 
     def run(statement, values):
-        db.autocommit = not getattr(db, "in_transaction", getattr(db, "_in_transaction", None))
+        db.autocommit = not getattr(db, flag)
         plain(statement, values)
 
     return run
